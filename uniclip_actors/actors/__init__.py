@@ -1,0 +1,1 @@
+"""One folder for each owning actor. Actors share nothing but messages."""

@@ -1,0 +1,1 @@
+"""Cryptography with no I/O. Every random byte comes from the caller."""

@@ -1,0 +1,79 @@
+"""libsodium's primitives, initialised and typed. This is the only import of pysodium."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from uniclip_actors.messages.errors import LIBSODIUM_MISSING, EngineError, ProtocolError
+
+try:
+    import pysodium
+except (ValueError, OSError) as error:
+    raise EngineError(LIBSODIUM_MISSING) from error
+
+# pysodium leaves this out, and without it libsodium runs its slowest code.
+if pysodium.sodium_init() < 0:
+    raise EngineError(LIBSODIUM_MISSING)
+
+Random = Callable[[int], bytes]
+"""Returns that many random bytes."""
+
+
+class Cost(NamedTuple):
+    """What Argon2id spends on one guess."""
+
+    memory_kib: int
+    passes: int
+
+
+Stretch = Callable[[bytes, bytes, Cost, int], bytes]
+"""The shape of `argon2id`, which only the simulator replaces with a cheaper one."""
+
+
+def argon2id(secret: bytes, salt: bytes, cost: Cost, length: int) -> bytes:
+    """Stretches `secret` with a 16-byte `salt`. Slow on purpose: call it from a worker."""
+    algorithm = pysodium.crypto_pwhash_ALG_ARGON2ID13
+    return bytes(
+        pysodium.crypto_pwhash(length, secret, salt, cost.passes, cost.memory_kib << 10, algorithm)
+    )
+
+
+def dh_public(private: bytes) -> bytes:
+    return bytes(pysodium.crypto_scalarmult_curve25519_base(private))
+
+
+def dh(private: bytes, public: bytes) -> bytes:
+    """X25519. Refuses a public key of the wrong length or of low order."""
+    try:
+        return bytes(pysodium.crypto_scalarmult_curve25519(private, public))
+    except ValueError as error:
+        raise ProtocolError("bad X25519 key") from error
+
+
+def signing_public(seed: bytes) -> bytes:
+    return bytes(pysodium.crypto_sign_seed_keypair(seed)[0])
+
+
+def sign(seed: bytes, message: bytes) -> bytes:
+    """Ed25519, with the 32-byte private key of RFC 8032."""
+    return bytes(pysodium.crypto_sign_detached(message, pysodium.crypto_sign_seed_keypair(seed)[1]))
+
+
+def verify(public: bytes, message: bytes, signature: bytes) -> None:
+    try:
+        pysodium.crypto_sign_verify_detached(signature, message, public)
+    except ValueError as error:
+        raise ProtocolError("bad signature") from error
+
+
+def chacha_seal(key: bytes, nonce: bytes, plaintext: bytes, associated: bytes) -> bytes:
+    """ChaCha20-Poly1305 of RFC 8439."""
+    return bytes(pysodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, associated, nonce, key))
+
+
+def chacha_open(key: bytes, nonce: bytes, ciphertext: bytes, associated: bytes) -> bytes:
+    try:
+        return bytes(
+            pysodium.crypto_aead_chacha20poly1305_ietf_decrypt(ciphertext, associated, nonce, key)
+        )
+    except ValueError as error:
+        raise ProtocolError("ciphertext does not authenticate") from error

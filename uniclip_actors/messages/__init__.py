@@ -1,0 +1,1 @@
+"""Frozen data only: what hosts, actors and peers say to each other."""

@@ -1,0 +1,1 @@
+"""Encrypted databases, sealed blobs, the manifest and the profile lease."""
