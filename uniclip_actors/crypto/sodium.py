@@ -67,7 +67,9 @@ def verify(public: bytes, message: bytes, signature: bytes) -> None:
 
 def chacha_seal(key: bytes, nonce: bytes, plaintext: bytes, associated: bytes) -> bytes:
     """ChaCha20-Poly1305 of RFC 8439."""
-    return bytes(pysodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, associated, nonce, key))
+    return bytes(
+        pysodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, associated, nonce, key)
+    )
 
 
 def chacha_open(key: bytes, nonce: bytes, ciphertext: bytes, associated: bytes) -> bytes:
@@ -77,3 +79,32 @@ def chacha_open(key: bytes, nonce: bytes, ciphertext: bytes, associated: bytes) 
         )
     except ValueError as error:
         raise ProtocolError("ciphertext does not authenticate") from error
+
+
+def ristretto_scalar(wide: bytes) -> bytes:
+    """Reduces 64 uniform bytes to a scalar."""
+    return bytes(pysodium.crypto_core_ristretto255_scalar_reduce(wide))
+
+
+def ristretto_inverse(scalar: bytes) -> bytes:
+    return bytes(pysodium.crypto_core_ristretto255_scalar_invert(scalar))
+
+
+def ristretto_element(wide: bytes) -> bytes:
+    """Maps 64 uniform bytes to an element whose discrete logarithm nobody knows."""
+    return bytes(pysodium.crypto_core_ristretto255_from_hash(wide))
+
+
+def ristretto_public(scalar: bytes) -> bytes:
+    return bytes(pysodium.crypto_scalarmult_ristretto255_base(scalar))
+
+
+def ristretto_multiply(scalar: bytes, element: bytes) -> bytes:
+    """Refuses the identity, and anything that is not an element's one canonical encoding."""
+    # libsodium 1.0.18 ignores the top bit, which RFC 9496 requires to be clear.
+    if len(element) != 32 or element[-1] & 0x80:
+        raise ProtocolError("bad ristretto255 element")
+    try:
+        return bytes(pysodium.crypto_scalarmult_ristretto255(scalar, element))
+    except ValueError as error:
+        raise ProtocolError("bad ristretto255 element") from error
