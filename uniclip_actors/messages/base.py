@@ -1,10 +1,11 @@
 """The kinds of message. Each is a frozen struct, tagged with its class name when encoded."""
 
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from msgspec import Struct
 
 R = TypeVar("R")
+M_contra = TypeVar("M_contra", contravariant=True)
 
 
 class Message(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -23,6 +24,11 @@ class Operation(Message, Generic[R], frozen=True):
     deadline_s: ClassVar[float] = 30.0
     """How long it may take, unless the host names its own deadline."""
 
+    @classmethod
+    def result_type(cls) -> object:
+        (base,) = cls.__orig_bases__  # type: ignore[attr-defined]
+        return get_args(base)[0]
+
 
 class Event(Message, frozen=True):
     """What the engine tells every event reader."""
@@ -30,6 +36,10 @@ class Event(Message, frozen=True):
 
 class Notice(Message, frozen=True):
     """What an actor publishes. It reaches each actor whose mailbox type names it."""
+
+    @property
+    def topic(self) -> type:
+        return type(self)
 
 
 class Fact(Notice, frozen=True):
@@ -41,3 +51,9 @@ class Fact(Notice, frozen=True):
 
 class Wire(Message, frozen=True):
     """What one device sends to another."""
+
+
+class Address(Message, Generic[M_contra], frozen=True):
+    """Names an actor, across its restarts, and the messages that others may tell it."""
+
+    name: str

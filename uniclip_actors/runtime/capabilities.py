@@ -1,13 +1,20 @@
 """What a host supplies. The engine calls these from workers, so they may block."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.runtime.memory import MemoryClipboard
 
 
 class CapabilityError(Exception):
     """A capability is unavailable, denied or failed. Its text never leaves the engine."""
+
+
+class ClipTooLargeError(CapabilityError):
+    """The clipboard holds more than `CLIP_BYTES_MAX`."""
 
 
 class Clipboard(Protocol):
@@ -37,3 +44,18 @@ class SecureStorage(Protocol):
     def set(self, name: str, value: bytes) -> None: ...
 
     def delete(self, name: str) -> None: ...
+
+
+@dataclass(frozen=True, repr=False)
+class HostCapabilities:
+    data_folder: Path
+    """Private and lasting. Each profile gets a folder inside it."""
+    cache_folder: Path
+    clipboard: Clipboard = field(default_factory=MemoryClipboard)
+    secure_storage: SecureStorage | None = None
+    """Without it, the engine starts locked."""
+    dispatcher: Callable[[Callable[[], None]], object] | None = None
+    """Runs a call on the thread that starts the engine, for toolkits that need their main thread.
+
+    Reading and writing the clipboard and secure storage then go through it.
+    """

@@ -1,0 +1,1 @@
+"""What actors say to each other: one module for each owner, with its address."""

@@ -1,0 +1,51 @@
+"""What a user can set. A setting's key is its section and field, joined by a dot."""
+
+from typing import Literal
+
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.values import Id, Kind
+
+
+class Section(Message, frozen=True, tag=False, forbid_unknown_fields=True):
+    pass
+
+
+class SyncSettings(Section, frozen=True):
+    enabled: bool = True
+    """Off, nothing is sent or received."""
+    automatic: bool = True
+    """Off, only explicit sends leave this device, and nobody is caught up."""
+    files: bool = True
+    catch_up: Literal["newest", "all"] = "newest"
+    """What a returning device gets of the copies that it missed."""
+
+
+class CaptureSettings(Section, frozen=True):
+    excluded_applications: tuple[str, ...] = ()
+    """Copies from these are treated as secrets. Case does not matter."""
+    paused_until_ms: int = 0
+
+
+class MemberPreferences(Section, frozen=True):
+    """The kinds of content that go to one member, and that are taken from it."""
+
+    send: tuple[Kind, ...] = tuple(Kind)
+    receive: tuple[Kind, ...] = tuple(Kind)
+
+
+class Settings(Section, frozen=True):
+    sync: SyncSettings = SyncSettings()
+    capture: CaptureSettings = CaptureSettings()
+    members: dict[Id, MemberPreferences] = {}  # noqa: RUF012 - msgspec copies the default.
+
+    def may_send(self, device: str, kind: Kind) -> bool:
+        return self._syncs(kind) and kind in self.members.get(device, _EVERYTHING).send
+
+    def may_receive(self, device: str, kind: Kind) -> bool:
+        return self._syncs(kind) and kind in self.members.get(device, _EVERYTHING).receive
+
+    def _syncs(self, kind: Kind) -> bool:
+        return self.sync.enabled and (kind is not Kind.FILE or self.sync.files)
+
+
+_EVERYTHING = MemberPreferences()

@@ -1,0 +1,6 @@
+"""What devices say to each other: one module for each owner, with the channels that it reads."""
+
+from uniclip_actors.messages.wire import clipboard
+from uniclip_actors.messages.wire.channel import Channel
+
+CHANNELS: tuple[Channel, ...] = (*clipboard.CHANNELS,)

@@ -1,0 +1,7 @@
+"""The network port."""
+
+from typing import Protocol
+
+
+class Network(Protocol):
+    pass

@@ -1,0 +1,58 @@
+"""How actors reach the world. Each port has a real implementation and a simulated one."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from uniclip_actors.runtime.network import Network
+
+T = TypeVar("T")
+
+Job = Callable[[], T | Coroutine[Any, Any, T]]
+"""Slow work. One that uses a stream is a coroutine function, and awaits nothing else: on a real
+worker its awaits simply block, and in the simulator they let other work run."""
+
+
+class Clock(Protocol):
+    def now_ms(self) -> int:
+        """Unix time, which may be wrong and may jump."""
+
+    def monotonic_s(self) -> float: ...
+
+    def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
+        """Returns a function that cancels the call."""
+
+
+class Inbox(Protocol):
+    def put(self, letter: Any) -> None: ...
+
+    def close(self) -> None:
+        """Called from the inbox's own thread, which then ends."""
+
+
+class Threads(Protocol):
+    def open_inbox(self, name: str, deliver: Callable[[Any], None]) -> Inbox:
+        """Letters are delivered in order, one at a time, on one thread."""
+
+    def run(self, job: Job[T], done: Callable[[T | Exception], None]) -> None:
+        """Runs a job on a worker."""
+
+
+class Disk(Protocol):
+    flushes: bool
+    """False only in the simulator, whose crashes lose nothing that was written."""
+
+    def commit(self) -> AbstractContextManager[object]:
+        """Surrounds each step that makes data durable. The simulator crashes and fills up here."""
+
+
+@dataclass(frozen=True)
+class Ports:
+    clock: Clock
+    threads: Threads
+    disk: Disk
+    network: Network
+    random: Callable[[int], bytes]
+    stretch: Callable[[bytes, bytes, Any, int], bytes]
+    """`crypto.sodium.argon2id`."""

@@ -1,0 +1,200 @@
+"""The real clock, threads and disk. None of them keeps a thread that it does not need."""
+
+import heapq
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count
+from queue import Empty, SimpleQueue
+from types import CoroutineType
+from typing import Any, TypeVar
+
+import pykka
+
+from uniclip_actors.runtime.ports import Job
+
+T = TypeVar("T")
+
+WORKER_IDLE_S = 20.0
+
+
+class SystemThreads:
+    """pykka threads for actors, and a pool of workers that grows and shrinks with the work.
+
+    All are daemon threads: Python waits for any other before it runs its exit handlers, and it is
+    an exit handler that shuts a forgotten engine down.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[SimpleQueue[Callable[[], None] | None]] = []
+        self._threads: list[threading.Thread] = []
+        self._resting = False
+
+    def open_inbox(self, name: str, deliver: Callable[[Any], None]) -> "_PykkaInbox":
+        return _PykkaInbox(_Mailbox.start(name, deliver, self._enlist))
+
+    def run(self, job: Job[T], done: Callable[[T | Exception], None]) -> None:
+        self.spawn(lambda: done(_outcome(job)))
+
+    def spawn(self, task: Callable[[], None]) -> None:
+        with self._lock:
+            self._resting = False
+            if self._idle:
+                self._idle.pop().put(task)  # The most recent one has the warmest caches.
+                return
+        tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        tasks.put(task)
+        threading.Thread(target=self._serve, args=(tasks,), name="worker", daemon=True).start()
+
+    def rest(self) -> None:
+        """Ends idle workers now, and busy ones when they finish."""
+        with self._lock:
+            self._resting = True
+            while self._idle:
+                self._idle.pop().put(None)
+
+    def owns_current_thread(self) -> bool:
+        return threading.current_thread() in self._threads
+
+    def join(self, timeout_s: float) -> None:
+        deadline_s = time.monotonic() + timeout_s
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join(max(0.0, deadline_s - time.monotonic()))
+
+    def _enlist(self) -> None:
+        with self._lock:
+            alive = [thread for thread in self._threads if thread.is_alive()]
+            self._threads = [*alive, threading.current_thread()]
+
+    def _serve(self, tasks: SimpleQueue[Callable[[], None] | None]) -> None:
+        self._enlist()
+        task = tasks.get()
+        while task:
+            task()
+            task = None  # An idle worker must not keep a clip or a key alive.
+            with self._lock:
+                if self._resting:
+                    return
+                self._idle.append(tasks)
+            try:
+                task = tasks.get(timeout=WORKER_IDLE_S)
+            except Empty:
+                with self._lock:
+                    if tasks in self._idle:
+                        self._idle.remove(tasks)
+                        return
+                task = tasks.get()
+
+
+def _outcome(job: Job[T]) -> T | Exception:
+    try:
+        result: Any = job()
+        if isinstance(result, CoroutineType):
+            result.send(None)
+            raise RuntimeError("a job awaited something other than a stream")
+    except StopIteration as returned:
+        result = returned.value
+    except Exception as error:
+        return error
+    outcome: T = result
+    return outcome
+
+
+class _Mailbox(pykka.ThreadingActor):
+    use_daemon_thread = True
+
+    def __init__(self, name: str, deliver: Callable[[Any], None], enlist: Callable[[], None]):
+        super().__init__()
+        self._name = name
+        self._deliver = deliver
+        self._enlist = enlist
+
+    @staticmethod
+    def _create_actor_inbox() -> Any:
+        return SimpleQueue()  # Written in C, so a hop costs a fraction of what Queue's does.
+
+    def on_start(self) -> None:
+        threading.current_thread().name = self._name
+        self._enlist()
+
+    def on_receive(self, message: list[Any]) -> None:
+        # pykka holds on to a message until the next one comes. Emptying the wrapper frees a clip.
+        self._deliver(message.pop())
+
+
+class _PykkaInbox:
+    def __init__(self, reference: "pykka.ActorRef[Any]") -> None:
+        self._reference = reference
+
+    def put(self, letter: Any) -> None:
+        try:  # noqa: SIM105 - every message passes here, and suppress() costs more.
+            self._reference.tell([letter])
+        except pykka.ActorDeadError:
+            pass
+
+    def close(self) -> None:
+        self._reference.stop(block=False)
+
+
+class SystemClock:
+    def __init__(self, threads: SystemThreads) -> None:
+        self._threads = threads
+        self._changed = threading.Condition()
+        self._due: list[tuple[float, int]] = []
+        self._calls: dict[int, Callable[[], None]] = {}
+        self._numbers = count()
+        self._ticking = False
+
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def monotonic_s(self) -> float:
+        return time.monotonic()
+
+    def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
+        number = next(self._numbers)
+        with self._changed:
+            self._calls[number] = call
+            heapq.heappush(self._due, (time.monotonic() + delay_s, number))
+            if not self._ticking:
+                self._ticking = True
+                self._threads.spawn(self._tick)
+            elif self._due[0][1] == number:
+                self._changed.notify()
+
+        def cancel() -> None:
+            self._calls.pop(number, None)
+
+        return cancel
+
+    def rest(self) -> None:
+        """Lets the thread end, if no call is waiting."""
+        with self._changed:
+            self._changed.notify()
+
+    def _tick(self) -> None:
+        while call := self._next_call():
+            call()
+
+    def _next_call(self) -> Callable[[], None] | None:
+        with self._changed:
+            while self._due:
+                at_s, number = self._due[0]
+                if number in self._calls and (wait_s := at_s - time.monotonic()) > 0:
+                    self._changed.wait(min(wait_s, threading.TIMEOUT_MAX))
+                    continue
+                heapq.heappop(self._due)
+                if call := self._calls.pop(number, None):
+                    return call
+            self._ticking = False
+            return None
+
+
+class SystemDisk:
+    flushes = True
+
+    def commit(self) -> AbstractContextManager[object]:
+        return nullcontext()

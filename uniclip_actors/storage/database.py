@@ -1,0 +1,127 @@
+"""One actor's SQLCipher file. SQL must parse on SQLite 3.15: no UPSERT, JSON, FTS5 or windows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from uniclip_actors.messages.errors import (
+    DISK_FULL,
+    NEWER_FORMAT,
+    STORAGE_DAMAGED,
+    STORAGE_UNAVAILABLE,
+    EngineError,
+)
+from uniclip_actors.runtime.ports import Disk
+
+try:
+    from pysqlcipher3 import dbapi2 as driver
+except ImportError:
+    from sqlcipher3 import dbapi2 as driver
+
+# SQLite 3.15's driver gives no result codes, only these texts.
+_FAILURES = {
+    "disk is full": DISK_FULL,
+    "disk I/O error": STORAGE_UNAVAILABLE,
+    "unable to open": STORAGE_UNAVAILABLE,
+    "readonly database": STORAGE_UNAVAILABLE,
+    "malformed": STORAGE_DAMAGED,
+    "not a database": STORAGE_DAMAGED,
+}
+
+
+class Database:
+    """A connection, for the thread that opened it. Disk trouble raises `EngineError`."""
+
+    def __init__(self, disk: Disk, path: Path, key: bytes, schema: str, version: int = 1) -> None:
+        """Opens the store. A new one is made from `schema`, statements that end in semicolons."""
+        self._disk = disk
+        try:
+            self._connection = driver.connect(str(path), isolation_level=None)
+        except driver.Error as error:
+            raise _translated(error) from error
+        try:
+            self._configure(key)
+            self._check_version(schema, version)
+        except BaseException:
+            self.close()
+            raise
+
+    def _configure(self, key: bytes) -> None:
+        self.execute(f"PRAGMA key = \"x'{key.hex()}'\"")
+        if not self.rows("PRAGMA cipher_version"):
+            raise RuntimeError("the driver is plain SQLite, which would ignore the key")
+        for pragma in (
+            "cipher_log_level = NONE",
+            "cipher_compatibility = 3",  # So that either driver opens the other's files.
+            "cipher_page_size = 4096",
+            "locking_mode = EXCLUSIVE",  # One connection needs no shared memory, or its locks.
+            f"synchronous = {'FULL' if self._disk.flushes else 'OFF'}",
+            "fullfsync = ON",
+            "auto_vacuum = INCREMENTAL",
+            "journal_mode = WAL",
+            "secure_delete = ON",
+            "temp_store = MEMORY",  # Temporary files would not be encrypted.
+            "foreign_keys = ON",
+        ):
+            self.execute(f"PRAGMA {pragma}")
+
+    def _check_version(self, schema: str, version: int) -> None:
+        found = self.value("PRAGMA user_version")
+        if found > version:
+            raise EngineError(NEWER_FORMAT)
+        if 0 < found < version:
+            raise EngineError(STORAGE_DAMAGED)  # The profile's upgrade would have moved it on.
+        if found == 0:
+            with self.transaction():
+                for statement in schema.split(";"):
+                    self.execute(statement)
+                self.execute(f"PRAGMA user_version = {version}")
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return list(self._connection.execute(sql, parameters).fetchall())
+        except driver.Error as error:
+            raise _translated(error) from error
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def execute(self, sql: str, *parameters: object) -> None:
+        self.rows(sql, *parameters)
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except driver.Error as error:
+            raise _translated(error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every write belongs in one. It is flushed when the block ends."""
+        self.execute("BEGIN")
+        try:
+            yield
+            with self._disk.commit():
+                self.execute("COMMIT")
+        except BaseException:
+            self._connection.rollback()
+            raise
+
+    def scrub(self) -> None:
+        """Gives freed pages back and empties the log, so that deleted rows leave no copy."""
+        with self._disk.commit():
+            self.execute("PRAGMA incremental_vacuum")
+            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _translated(error: Exception) -> Exception:
+    for text, failure in _FAILURES.items():
+        if text in str(error):
+            return EngineError(failure)
+    return RuntimeError("SQL failed")
