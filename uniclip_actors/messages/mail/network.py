@@ -1,8 +1,16 @@
 """Talking to other devices, through the session supervisor."""
 
-from typing import Generic, Protocol, TypeVar
+from typing import Annotated, Generic, Protocol, TypeVar
+
+from msgspec import Meta
 
 from uniclip_actors.messages.base import Address, Fact, Message, Notice, Wire
+from uniclip_actors.messages.values import Key
+
+ADDRESSES_MAX = 16
+HostPort = Annotated[str, Meta(min_length=3, max_length=262)]
+Addresses = Annotated[tuple[HostPort, ...], Meta(max_length=ADDRESSES_MAX)]
+Url = Annotated[str, Meta(min_length=1, max_length=512)]
 
 W_co = TypeVar("W_co", bound=Wire, covariant=True)
 
@@ -80,5 +88,82 @@ class OpenStream(Message, frozen=True):
     reply_to: Address[StreamOpened | StreamFailed]
 
 
-NetworkMail = ToPeer | OpenStream
+class Routes(Message, frozen=True, tag=False, array_like=True):
+    """How a stranger can reach a device. An invitation carries it whole."""
+
+    addresses: Addresses = ()
+    rendezvous: Url | None = None
+    door: Key | None = None
+    """Names the device at that rendezvous, and seals what is sent to it there."""
+
+
+class OwnRoutes(Fact, frozen=True):
+    routes: Routes
+
+
+class Reach(Message, frozen=True):
+    """Dials a device that is not in the roster, and redials it until `StopReaching`.
+
+    Success shows in `Presence`. Repeating it is harmless, and replaces the routes.
+    """
+
+    device: str
+    routes: Routes
+    address: str | None = None
+    """One that the user typed, as `HOST:PORT` or `HOST`."""
+
+
+class StopReaching(Message, frozen=True):
+    device: str
+
+
+class Unreached(Notice, frozen=True):
+    """One round of dialling for a `Reach` failed. Another follows."""
+
+    device: str
+    tried: tuple[str, ...]
+
+
+class OfferAlias(Message, frozen=True):
+    """Gives `sealed` to the first who asks for `lookup_id`, on the LAN or at the rendezvous.
+
+    Aliases are kept in memory only, so a restart of the supervisor ends them.
+    """
+
+    lookup_id: bytes
+    """32 bytes."""
+    sealed: bytes
+    """At most 4 KiB."""
+    expires_at_ms: int
+
+
+class WithdrawAlias(Message, frozen=True):
+    lookup_id: bytes
+
+
+class ResolveAlias(Message, frozen=True):
+    """Asks the devices on the LAN, a typed address and a rendezvous server, all at once.
+
+    Within ten seconds, the answer is one `AliasResolved` or one `AliasNotFound`.
+    """
+
+    lookup_id: bytes
+    address: str | None = None
+    rendezvous: str | None = None
+
+
+class AliasResolved(Notice, frozen=True):
+    lookup_id: bytes
+    sealed: bytes
+
+
+class AliasNotFound(Notice, frozen=True):
+    lookup_id: bytes
+    tried: tuple[str, ...]
+    """Every address and server. With none, nothing was discovered: suggest typing an address."""
+    answered: bool
+    """Someone was reached and does not know the code: it is mistyped, used or expired."""
+
+
+NetworkMail = ToPeer | OpenStream | Reach | StopReaching | OfferAlias | WithdrawAlias | ResolveAlias
 NETWORK: Address[NetworkMail] = Address("session supervisor")
