@@ -1,9 +1,9 @@
 """What a host supplies. The engine calls these from workers, so they may block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, NamedTuple, NoReturn, Protocol
 
 from uniclip_actors.messages.values import Snapshot
 from uniclip_actors.runtime.memory import MemoryClipboard
@@ -46,12 +46,66 @@ class SecureStorage(Protocol):
     def delete(self, name: str) -> None: ...
 
 
+class FileInfo(NamedTuple):
+    handle: str
+    """Means something only to the host. The engine stores the handles that a user chose."""
+    name: str
+    kind: Literal["file", "executable", "folder", "link", "special", "unreadable"]
+    size: int
+    modified_ns: int
+    version: bytes
+    """Differs between any two files, and whenever a file's content does."""
+    target: str = ""
+    """Where a link points, with `/` between names."""
+
+    def __repr__(self) -> str:
+        return "<FileInfo>"
+
+
+class FileChangedError(CapabilityError):
+    """A file is no longer the version that was described."""
+
+
+class Files(Protocol):
+    """The user's files. Calls raise OSError, as the system's own would, or `CapabilityError`."""
+
+    def describe(self, handle: str) -> FileInfo:
+        """Follows a link, since the user chose it."""
+
+    def children(self, folder: FileInfo) -> Iterable[FileInfo]:
+        """In any order. Follows no link."""
+
+    def read_into(self, file: FileInfo, offset: int, buffer: memoryview) -> None:
+        """Fills the buffer from that very version of the file, or raises `FileChangedError`."""
+
+    def write(self, handle: str, chunks: Iterable[bytes]) -> None:
+        """Makes a private file, durable and whole or not at all. It replaces nothing."""
+
+    def from_uri(self, uri: str) -> str | None:
+        """Gives a handle, or None for a URI that names no file of this host."""
+
+    def to_uri(self, handle: str) -> str: ...
+
+
+class NoFiles:
+    """For a host that grants none. It still receives files, into the engine's own cache."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise CapabilityError("This host gives no access to files.")
+
+    describe = children = read_into = write = to_uri = _refuse
+
+    def from_uri(self, uri: str) -> None:
+        return None
+
+
 @dataclass(frozen=True, repr=False)
 class HostCapabilities:
     data_folder: Path
     """Private and lasting. Each profile gets a folder inside it."""
     cache_folder: Path
     clipboard: Clipboard = field(default_factory=MemoryClipboard)
+    files: Files = field(default_factory=NoFiles)
     secure_storage: SecureStorage | None = None
     """Without it, the engine starts locked."""
     dispatcher: Callable[[Callable[[], None]], object] | None = None

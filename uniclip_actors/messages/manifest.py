@@ -1,0 +1,77 @@
+"""What stands for copied files in history and between devices: a `values.FILES` representation."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from msgspec import Meta
+
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.codec import decode
+from uniclip_actors.messages.errors import ProtocolError
+from uniclip_actors.messages.values import Digest
+
+ITEMS_MAX = 500_000
+"""Files, folders and links in one copy."""
+COPY_BYTES_MAX = 1 << 40
+"""All files of one copy together, and so any one of them."""
+DEPTH_MAX = 256
+NAME_LENGTH_MAX = 1024
+MANIFEST_BYTES_MAX = 64 << 20
+
+TOP = -1
+"""The parent of what the user chose."""
+
+
+class ItemKind(IntEnum):
+    FILE = 0
+    EXECUTABLE = 1
+    FOLDER = 2
+    LINK = 3
+
+
+class Item(Message, frozen=True, tag=False, array_like=True, gc=False):
+    parent: Annotated[int, Meta(ge=TOP)]
+    """The index of a folder that comes earlier."""
+    name: Annotated[str, Meta(max_length=NAME_LENGTH_MAX)]
+    """As its origin shows it. It comes from a peer, so it is never used as a path unchecked."""
+    kind: ItemKind
+    size: Annotated[int, Meta(ge=0, le=COPY_BYTES_MAX)]
+    modified_ns: Annotated[int, Meta(ge=-(1 << 63), lt=1 << 63)]
+    target: Annotated[str, Meta(max_length=NAME_LENGTH_MAX)] = ""
+    """Where a link points."""
+
+
+class Manifest(Message, frozen=True):
+    """The content of a copy is the bytes of its files, one after another in this order."""
+
+    version: Digest
+    """Changes whenever any of the files does. It stands in for a hash of the content, which would
+    take a pass over every byte before the first could be sent."""
+    items: Annotated[tuple[Item, ...], Meta(min_length=1, max_length=ITEMS_MAX)]
+
+    @property
+    def size(self) -> int:
+        return sum(item.size for item in self.items)
+
+    @property
+    def top_names(self) -> list[str]:
+        """What the user chose, for a preview."""
+        return [item.name for item in self.items if item.parent == TOP]
+
+
+def read_manifest(data: bytes) -> Manifest:
+    """Raises `ProtocolError` unless it is a tree within the limits."""
+    if len(data) > MANIFEST_BYTES_MAX:
+        raise ProtocolError("manifest too large")
+    manifest = decode(data, Manifest)
+    depths = {TOP: 0}
+    for index, item in enumerate(manifest.items):
+        if item.parent not in depths or depths[item.parent] >= DEPTH_MAX:
+            raise ProtocolError("manifest is not a tree")
+        if item.size and item.kind > ItemKind.EXECUTABLE:
+            raise ProtocolError("only a file has a size")
+        if item.kind is ItemKind.FOLDER:
+            depths[index] = depths[item.parent] + 1
+    if manifest.size > COPY_BYTES_MAX:
+        raise ProtocolError("copy too large")
+    return manifest
