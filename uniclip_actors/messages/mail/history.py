@@ -1,9 +1,13 @@
-"""Saving clips and reading them back."""
+"""Saving clips, reading them back, and following history's changes."""
 
-from uniclip_actors.messages.base import Address, Message
+from uniclip_actors.messages.base import Address, Fact, Message, Notice
+from uniclip_actors.messages.entries import Entry, EntryFilter
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.operations.clipboard import Unavailable
-from uniclip_actors.messages.values import Clip
+from uniclip_actors.messages.values import Clip, Snapshot
+
+TEXT_BYTES_MAX = 2 << 20
+"""How much of each text format a `Record` carries."""
 
 
 class ClipSaved(Message, frozen=True):
@@ -22,7 +26,8 @@ class ClipNotSaved(Message, frozen=True):
 class SaveClip(Message, frozen=True):
     """Adds an entry, or moves up the one with the same digest. Entries keep the order of asking.
 
-    Repeating a capture that is already saved changes nothing.
+    Repeating a capture that is already saved changes nothing. One whose entry was deleted or
+    retracted is refused with `ENTRY_DELETED`.
     """
 
     token: str
@@ -51,5 +56,74 @@ class LoadClip(Message, frozen=True):
     reply_to: Address[ClipLoaded | ClipMissing]
 
 
-HistoryMail = SaveClip | LoadClip
+class Record(Message, frozen=True):
+    """The present state of an entry, for a store that is derived from history."""
+
+    entry: Entry
+    number: int
+    """Small, fixed for the entry's life, and never used again in this store."""
+    position: int
+    """History is in falling order of this. It rises when the entry moves up."""
+    change: int
+    """The number of its latest change. Each is higher than all before it in this store."""
+    binned: bool = False
+    text: Snapshot | None = None
+    """Its `text/*` formats and `FILES`, or None if they were not asked for or it is binned."""
+
+
+class HistoryOpened(Fact, frozen=True):
+    """If `store` is not the one that a follower knows, all that it derived is void."""
+
+    store: str
+    change: int
+
+
+class EntriesChanged(Notice, frozen=True):
+    """Entries were saved, moved up, pinned, tagged, binned or restored. Only new ones have text.
+
+    It is published after the commit and before any answer. A follower whose last change is not
+    `after` has missed some, and catches up with `ReadChanges`. Purges come as `PurgeStep`.
+    """
+
+    after: int
+    records: tuple[Record, ...]
+
+
+class ChangesRead(Message, frozen=True):
+    token: str
+    records: tuple[Record, ...]
+    """In order of change, with text."""
+    reached: int
+    """The follower now has every change up to this one."""
+    head: int
+    """The latest change. Until `reached` equals it, there is more to read."""
+
+
+class ReadChanges(Message, frozen=True):
+    """Asks for a page of the entries whose latest change is past `after`. From 0, that is all."""
+
+    token: str
+    after: int
+    reply_to: Address[ChangesRead]
+    limit: int = 200
+
+
+class EntriesRead(Message, frozen=True):
+    token: str
+    records: tuple[Record, ...]
+    """In the order asked, without those that are binned, gone or filtered out."""
+    examined: int
+    """How many of the numbers this covers. It stops early at `limit`, or after some MiB of text."""
+
+
+class ReadEntries(Message, frozen=True):
+    token: str
+    numbers: tuple[int, ...]
+    reply_to: Address[EntriesRead]
+    filter: EntryFilter = EntryFilter()
+    with_text: bool = True
+    limit: int = 1000
+
+
+HistoryMail = SaveClip | LoadClip | ReadChanges | ReadEntries
 HISTORY: Address[HistoryMail] = Address("history")
