@@ -4,7 +4,7 @@ Every actor whose mailbox type names `BackupWanted` has a section, named by its 
 writes and reads the file.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from uniclip_actors.messages.base import Message, Notice
 from uniclip_actors.messages.errors import Failure
@@ -16,8 +16,8 @@ class BackupWanted(Notice, frozen=True):
     """Each contributor tells history a `SectionOffered`."""
 
     token: str
-    file_entry_ids: tuple[str, ...]
-    """The entries of kind `file` that the backup holds."""
+    file_digests: tuple[bytes, ...]
+    """The content digests of the backup's entries of kind `file`."""
 
 
 class SectionOffered(Message, frozen=True):
@@ -37,8 +37,6 @@ class SectionFound(Notice, frozen=True):
     owner: str
     records: Iterator[bytes]
     """Reads from the file, so consume it on a worker."""
-    file_entry_ids: Mapping[str, str]
-    """The id that each entry of kind `file` has here, by the id that it had in the backup."""
 
 
 class SectionRestored(Message, frozen=True):

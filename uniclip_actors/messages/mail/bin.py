@@ -25,6 +25,10 @@ class PurgeStep(Notice, frozen=True):
     entry_ids: tuple[str, ...]
     numbers: tuple[int, ...]
     """The same entries, as `Record` numbers them."""
+    file_digests: tuple[bytes, ...] = ()
+    """The content digests of those of kind `file`, where no other entry has the same."""
+    shared_digests: tuple[bytes, ...] = ()
+    """And where another has, so that the content must stay."""
 
 
 class Holdings(Message, frozen=True):

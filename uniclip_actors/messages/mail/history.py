@@ -125,5 +125,26 @@ class ReadEntries(Message, frozen=True):
     limit: int = 1000
 
 
-HistoryMail = SaveClip | LoadClip | ReadChanges | ReadEntries
+class FileEntry(Message, frozen=True):
+    entry_id: str
+    digest: bytes
+    kept: bool
+    """It is pinned or tagged."""
+    binned: bool
+
+
+class FileEntriesRead(Message, frozen=True):
+    token: str
+    entries: tuple[FileEntry, ...]
+    """Oldest first."""
+
+
+class ReadFileEntries(Message, frozen=True):
+    """Asks for every entry of kind `file`, those in the bin included."""
+
+    token: str
+    reply_to: Address[FileEntriesRead]
+
+
+HistoryMail = SaveClip | LoadClip | ReadChanges | ReadEntries | ReadFileEntries
 HISTORY: Address[HistoryMail] = Address("history")
