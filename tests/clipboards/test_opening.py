@@ -91,11 +91,15 @@ def test_auto_finds_the_display_that_a_login_announces_to_systemd(opened, tmp_pa
         wait_for(lambda: clipboard.name == "x11")
 
 
-def test_auto_does_not_even_dial_a_display_forwarded_by_ssh(opened):
+def test_a_display_forwarded_by_ssh_is_not_even_dialled_unless_named(opened):
+    with xvfb() as display:
+        detached = opened("x11", display.environ)
+    wait_for(lambda: detached.problem)
     with socket.create_server(("127.0.0.1", 0)) as forwarder:
         environ = {"DISPLAY": f"127.0.0.1:{forwarder.getsockname()[1] - 6000}.0"}
         clipboard = opened("auto", environ)
         assert clipboard.name == "memory" and "forwarded" in clipboard.problem
+        detached.offer_display(environ)
         forwarder.setblocking(False)
         with pytest.raises(BlockingIOError):
             forwarder.accept()

@@ -41,7 +41,7 @@ class HostClipboard:
         self.problem: str | None = None
         """Why the system clipboard that was asked for is not in use, as a sentence for people."""
         self._wanted = wanted
-        self._last_session = display_variables(environ)
+        self._own_session = self._last_session = display_variables(environ)
         self._memory: Clipboard = MemoryClipboard()
         self._system: SystemClipboard | None = None
         self._listener: Callable[[Snapshot | None], None] | None = None
@@ -99,7 +99,9 @@ class HostClipboard:
         with self._lock:
             if self._system or self._closed.is_set():
                 return
-            system = _open_system(self._wanted, session, self._on_lost)
+            # Naming a back end trusts the display given with it, not one that a client brings.
+            local_only = session != self._own_session
+            system = _open_system(self._wanted, session, self._on_lost, local_only=local_only)
             system.watch(self._listener)
             self._system, self._last_session, self.problem = system, dict(session), None
             self._memory = MemoryClipboard()  # What it held would be stale at the next logout.
@@ -129,15 +131,15 @@ class HostClipboard:
 
 
 def _open_system(
-    name: str, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool = False
+    name: str, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool
 ) -> SystemClipboard:
     if name == "auto":
         return _open_local(session, lost)
-    if name == "x11":
+    if name == "x11" and sys.platform != "win32":
         from uniclip_actors.hosts.clipboards.x11 import X11Clipboard
 
         return X11Clipboard(session, lost, local_only=local_only)
-    if name == "wayland":
+    if name == "wayland" and sys.platform != "win32":
         from uniclip_actors.hosts.clipboards.wayland import WaylandClipboard
 
         return WaylandClipboard(session, lost, local_only=local_only)
@@ -154,7 +156,7 @@ def _open_system(
 
 def _open_local(session: Mapping[str, str], lost: Callable[[], None]) -> SystemClipboard:
     if native := _NATIVE.get(sys.platform):
-        return _open_system(native, session, lost)
+        return _open_system(native, session, lost, local_only=True)
     if "WAYLAND_DISPLAY" in session:
         try:
             return _open_system("wayland", session, lost, local_only=True)

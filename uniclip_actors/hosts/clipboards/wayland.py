@@ -44,7 +44,7 @@ class WaylandClipboard(SelectionClipboard):
     name = "wayland"
 
     def __init__(
-        self, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool = False
+        self, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool
     ) -> None:
         super().__init__(lost)
         self._names: dict[int, list[str]] = {}

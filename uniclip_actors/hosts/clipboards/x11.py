@@ -40,7 +40,7 @@ class X11Clipboard(SelectionClipboard):
     name = "x11"
 
     def __init__(
-        self, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool = False
+        self, session: Mapping[str, str], lost: Callable[[], None], *, local_only: bool
     ) -> None:
         super().__init__(lost)
         self._owner_window = wire.NONE
