@@ -1,0 +1,3 @@
+from uniclip_actors.cli import main
+
+main()

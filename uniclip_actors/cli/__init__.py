@@ -1,0 +1,51 @@
+"""The `uniclip` command. Each command's module is imported only when it is run."""
+
+COMMANDS = {
+    "Set up": {
+        "demo": "demo:demo",
+        "init": "space:init",
+        "service": "service:service",
+        "completion": "tools:completion",
+    },
+    "Clipboard": {
+        "copy": "clipboard:copy",
+        "paste": "clipboard:paste",
+        "restore": "clipboard:restore",
+        "resend": "clipboard:resend",
+        "deliveries": "clipboard:deliveries",
+        "pause": "settings:pause",
+        "resume": "settings:resume",
+    },
+    "History": {},
+    "Devices and network": {},
+    "This device": {
+        "start": "daemon:start",
+        "daemon": "daemon:daemon",
+        "stop": "daemon:stop",
+        "status": "daemon:status",
+        "lock": "space:lock",
+        "unlock": "space:unlock",
+        "passphrase": "space:passphrase",
+        "settings": "settings:settings",
+        "reset": "space:reset",
+        "factory-reset": "space:factory_reset",
+        "uninstall": "uninstall:uninstall",
+    },
+    "Look inside": {
+        "watch": "tools:watch",
+        "console": "tools:console",
+        "diagnostics": "diagnostics:diagnostics",
+        "schema": "tools:schema",
+    },
+}
+"""By section of the help: each command's name, and its `module:function` in this package."""
+
+
+def main() -> None:
+    try:
+        from uniclip_actors.cli.root import run
+
+        status = run()
+    except KeyboardInterrupt:
+        status = 130
+    raise SystemExit(status)

@@ -1,0 +1,150 @@
+"""Copying, pasting, restoring and resending."""
+
+import os
+import sys
+
+import click
+
+from uniclip_actors.cli import core
+from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.operations.clipboard import (
+    CLIP_TOO_LARGE,
+    EMPTY_CLIP,
+    Delivery,
+    Paste,
+    QueryActiveClipboard,
+    QueryDeliveries,
+    Resend,
+    Restore,
+    RestoreMode,
+    Send,
+    Sent,
+    Unavailable,
+)
+from uniclip_actors.messages.values import (
+    CLIP_BYTES_MAX,
+    FILES,
+    PNG,
+    TEXT,
+    Representation,
+    Snapshot,
+)
+
+_SIGNATURES = {b"\x89PNG\r\n\x1a\n": PNG, b"\xff\xd8\xff": "image/jpeg"}
+"""Neither start is valid UTF-8, so no text is mistaken for a picture."""
+
+_WHY_UNAVAILABLE = {
+    Unavailable.NOTHING_ACTIVE: "The clipboard is empty; copy something first.",
+    Unavailable.NOT_FOUND: "No entry has that id; see `uniclip history`.",
+    Unavailable.LOST: "That entry's content is lost; copy it again.",
+    Unavailable.DAMAGED: "That entry is damaged and cannot be read; copy it again.",
+    Unavailable.NOT_APPLICABLE: "That entry has no such format.",
+}
+
+
+def _mime(text: str) -> str:
+    if not (1 <= len(text) <= 255 and text.isprintable()):
+        raise ValueError("write it as a MIME type, such as text/html.")
+    plain = text.lower().replace(" ", "") in (TEXT, f"{TEXT};charset=utf-8", "utf8_string")
+    return TEXT if plain else text
+
+
+def _entry_id(text: str) -> str:
+    if not (1 <= len(text.strip()) <= 64 and text.isascii()):
+        raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOT_FOUND])
+    return text.strip().lower()
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--type", "mime", type=_mime, metavar="MIME", help="By default text, PNG or JPEG.")
+@click.option("--local", is_flag=True, help="Keep it on this device.")
+@click.option("--secret", is_flag=True, help="Neither store nor send it, as for a password.")
+def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
+    """Put TEXT, or standard input, on the clipboard of every device."""
+    data = _read_input() if text is None else os.fsencode(text)
+    if not data:
+        raise EngineError(EMPTY_CLIP)
+    if len(data) > CLIP_BYTES_MAX:
+        raise EngineError(CLIP_TOO_LARGE)
+    mime = mime or next((m for start, m in _SIGNATURES.items() if data.startswith(start)), TEXT)
+    snapshot = Snapshot((Representation(mime, data),), secret=secret)
+    targets = () if local else None
+    sent = core.call(Send(snapshot, targets, automatic=True, wait_for_delivery=False))
+    core.show({"id": sent.entry_id})
+
+
+def _read_input() -> bytes:
+    if core.interactive():
+        core.warn("Type what to copy, then Ctrl-D.")
+    return sys.stdin.buffer.read(CLIP_BYTES_MAX + 1) if sys.stdin else b""
+
+
+@click.command()
+@click.argument("entry", metavar="[ID]", type=_entry_id, required=False)
+@click.option(
+    "--type", "mime", type=_mime, metavar="MIME", help="By default text, if there is any."
+)
+def paste(entry: str | None, mime: str | None) -> None:
+    """Write the clipboard, or a history entry, to standard output."""
+    snapshot = core.call(Paste(entry))
+    if isinstance(snapshot, Unavailable):
+        raise core.Failed(_WHY_UNAVAILABLE[snapshot])
+    offered = [each.mime for each in snapshot.representations if each.mime != FILES]
+    if not offered and snapshot.representations:
+        raise core.Failed("These are files; name a folder for them with `--to DIR`.")
+    if not offered:
+        raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
+    mime = mime or min(offered, key=lambda each: (each != TEXT, each != PNG))
+    if (data := snapshot.get(mime)) is None:
+        raise core.Failed(f"It has no {mime}, only {core.safe(', '.join(offered))}.")
+    core.write_content(data, is_text=mime.startswith("text/"))
+
+
+@click.command()
+@click.argument("entry", metavar="ID", type=_entry_id)
+@click.option("--plain", "mode", flag_value=RestoreMode.PLAIN_TEXT.value, help="As plain text.")
+@click.option("--paths", "mode", flag_value=RestoreMode.FILE_PATHS.value, help="As file paths.")
+def restore(entry: str, mode: str | None) -> None:
+    """Put a history entry back on the clipboard of every device."""
+    sent = core.call(Restore(entry, RestoreMode(mode or RestoreMode.ALL_FORMATS)))
+    if isinstance(sent, Unavailable):
+        raise core.Failed(_WHY_UNAVAILABLE[sent])
+    core.show(_as_json(sent), "It is on the clipboard.")
+
+
+@click.command()
+@click.argument("entry", metavar="ID", type=_entry_id)
+@click.option("--device", "devices", multiple=True, help="Only to this device. May be repeated.")
+def resend(entry: str, devices: tuple[str, ...]) -> None:
+    """Deliver an entry that was copied here again."""
+    from uniclip_actors.cli.devices import resolve_device
+
+    sent = core.call(Resend(entry, tuple(map(resolve_device, devices)) or None))
+    if sent is Unavailable.NOT_APPLICABLE:
+        raise core.Failed("That entry came from another device; use `uniclip restore` for it.")
+    if isinstance(sent, Unavailable):
+        raise core.Failed(_WHY_UNAVAILABLE[sent])
+    core.show(_as_json(sent), *_delivery_table(sent.deliveries))
+
+
+@click.command()
+@click.argument("entry", metavar="[ID]", type=_entry_id, required=False)
+def deliveries(entry: str | None) -> None:
+    """Show which devices have the clipboard, or a history entry."""
+    if entry is None:
+        if (active := core.call(QueryActiveClipboard())) is None:
+            raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
+        entry = active.entry_id
+    found = core.call(QueryDeliveries(entry))
+    core.show(found, *_delivery_table(found))
+
+
+def _as_json(sent: Sent) -> dict[str, object]:
+    return {"id": sent.entry_id, "deliveries": sent.deliveries}
+
+
+def _delivery_table(found: tuple[Delivery, ...]) -> list[str]:
+    if not found:
+        return ["This device has sent it to nobody."]
+    return core.table(["device", "state"], [(each.device, each.state) for each in found])

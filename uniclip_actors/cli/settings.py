@@ -1,0 +1,101 @@
+"""Reading and changing settings, and pausing capture."""
+
+import re
+import time
+from difflib import get_close_matches
+from typing import Any
+
+import click
+import msgspec
+
+from uniclip_actors.cli import core
+from uniclip_actors.messages.operations.space import QuerySettings, UpdateSettings
+
+_PAUSED_UNTIL = "capture.paused_until_ms"
+_FOR_EVER_MS = (1 << 53) - 1
+_UNITS_S = {"s": 1, "m": 60, "": 60, "h": 3600, "d": 86400}
+_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def settings(context: click.Context) -> None:
+    """Show or change settings. They take effect at once."""
+    if context.invoked_subcommand is None:
+        context.invoke(get)
+
+
+@settings.command()
+@click.argument("key", required=False)
+def get(key: str | None) -> None:
+    """Show one setting, one section such as `sync`, or all."""
+    every = core.call(QuerySettings())
+    if key in every:
+        core.show(every[key], _as_text(every[key]))
+        return
+    chosen = {name: every[name] for name in every if key is None or name.startswith(f"{key}.")}
+    if not chosen:
+        raise _unknown(str(key), every)
+    core.show(chosen, *core.table(["key", "value"], [(k, _as_text(v)) for k, v in chosen.items()]))
+
+
+@settings.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value")
+def set_(key: str, value: str) -> None:
+    """Change a setting. VALUE is a word, a number, on or off, a list with commas, or JSON."""
+    every = core.call(QuerySettings())
+    if key not in every:
+        raise _unknown(key, every)
+    changed = core.call(UpdateSettings({key: _parse(value, every[key])}))[key]
+    core.show({key: changed}, f"{key} is {_as_text(changed)}.")
+
+
+def _duration_s(text: str) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,6}) ?([smhd]?)", text.strip().lower())):
+        raise ValueError("write it as 30s, 15m, 2h or 1d.")
+    return int(match[1]) * _UNITS_S[match[2]]
+
+
+@click.command()
+@click.argument("duration", type=_duration_s, required=False)
+def pause(duration: int | None) -> None:
+    """Stop capturing copies, for a DURATION such as 15m, or until `resume`."""
+    until_ms = _FOR_EVER_MS if duration is None else int((time.time() + duration) * 1000)
+    core.call(UpdateSettings({_PAUSED_UNTIL: until_ms}))
+    end = "`uniclip resume`" if duration is None else time.ctime(until_ms / 1000)
+    core.show({"paused_until_ms": until_ms}, f"Copies are neither stored nor sent until {end}.")
+
+
+@click.command()
+def resume() -> None:
+    """Capture copies again."""
+    core.call(UpdateSettings({_PAUSED_UNTIL: 0}))
+    core.say("Copies are captured again.")
+
+
+def _parse(text: str, current: object) -> Any:
+    """The current value says how to read the new one. The engine checks it."""
+    word = text.strip()
+    if isinstance(current, bool):
+        return _SWITCHES.get(word.lower(), word)
+    if isinstance(current, list | tuple) and not word.startswith("["):
+        return [item.strip() for item in word.split(",") if item.strip()]
+    if word.lower() in ("null", "none"):
+        return None
+    if isinstance(current, str):
+        return word
+    try:
+        return msgspec.json.decode(word)
+    except (msgspec.DecodeError, RecursionError):
+        return word or None
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _unknown(key: str, every: dict[str, Any]) -> Exception:
+    near = get_close_matches(key, every, 1)
+    hint = f"did you mean {near[0]}?" if near else "`uniclip settings` lists them."
+    return core.Failed(f"There is no setting {core.safe(key)}; {hint}")

@@ -1,0 +1,1 @@
+"""The daemon: one engine, served to the same user's programs over a local socket."""
