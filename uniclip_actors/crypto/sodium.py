@@ -1,13 +1,27 @@
 """libsodium's primitives, initialised and typed. This is the only import of pysodium."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from uniclip_actors.messages.errors import LIBSODIUM_MISSING, EngineError, ProtocolError
 
+# pysodium takes no path, and searches only where this variable points. It would miss Homebrew's
+# libsodium on Apple silicon, and one that lies in the Python environment.
+_VARIABLE, _FOLDERS = {
+    "darwin": (
+        "DYLD_FALLBACK_LIBRARY_PATH",
+        [f"{sys.prefix}/lib", "/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"],
+    ),
+    "win32": ("PATH", [sys.prefix, rf"{sys.base_prefix}\Library\bin"]),
+}.get(sys.platform, ("", []))
+if _VARIABLE:
+    os.environ[_VARIABLE] = os.pathsep.join(filter(None, [os.environ.get(_VARIABLE), *_FOLDERS]))
+
 try:
     import pysodium
-except (ValueError, OSError) as error:
+except (ValueError, TypeError, OSError) as error:
     raise EngineError(LIBSODIUM_MISSING) from error
 
 # pysodium leaves this out, and without it libsodium runs its slowest code.
