@@ -18,10 +18,13 @@ class ClipTooLargeError(CapabilityError):
 
 
 class Clipboard(Protocol):
-    name: str
-    """Shown in status: `x11`, `memory` and so on."""
-    reports_own_writes: bool
-    """The change feed cannot tell `write` from a copy, so the engine reads back what it wrote."""
+    @property
+    def name(self) -> str:
+        """Shown in status: `x11`, `memory` and so on."""
+
+    @property
+    def reports_own_writes(self) -> bool:
+        """The change feed cannot tell `write` from a copy, so the engine reads its writes back."""
 
     def read(self) -> Snapshot: ...
 
