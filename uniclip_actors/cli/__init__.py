@@ -4,6 +4,8 @@ COMMANDS = {
     "Set up": {
         "demo": "demo:demo",
         "init": "space:init",
+        "invite": "pairing:invite",
+        "join": "pairing:join",
         "service": "service:service",
         "completion": "tools:completion",
     },
@@ -17,7 +19,11 @@ COMMANDS = {
         "resume": "settings:resume",
     },
     "History": {},
-    "Devices and network": {},
+    "Devices and network": {
+        "devices": "devices:devices",
+        "choices": "devices:choices",
+        "choose": "devices:choose",
+    },
     "This device": {
         "start": "daemon:start",
         "daemon": "daemon:daemon",

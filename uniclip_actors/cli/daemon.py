@@ -138,6 +138,11 @@ def status() -> None:
         return
     current = client.execute(QueryStatus())
     advice = _advice(current, welcome)
+    extras = {
+        "version": welcome.version,
+        "socket": core.safe(str(core.folders().socket)),
+        "advice": advice,
+    }
     facts = {
         "Daemon": f"{current.state}, pid {welcome.pid}, version {welcome.version}",
         "Device": current.device_id and current.device_id + (" (locked)" * current.locked),
@@ -147,9 +152,9 @@ def status() -> None:
         "Online": None if current.locked else f"{current.peers_online} other device(s)",
     }
     core.show(
-        {"pid": welcome.pid, **core.plain(current), "version": welcome.version, "advice": advice},
+        {"pid": welcome.pid, **core.plain(current), **extras},
         *(f"{name:<10} {fact}" for name, fact in facts.items() if fact),
-        *([""] + advice if advice else []),
+        *(["", *advice] if advice else []),
     )
 
 

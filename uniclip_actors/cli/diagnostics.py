@@ -12,7 +12,7 @@ from uniclip_actors.hosts.daemon.logs import log_files
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.inspection import Inspection
 from uniclip_actors.messages.operations.engine import QueryStatus
-from uniclip_actors.messages.operations.membership import QueryDiagnostics
+from uniclip_actors.messages.operations.membership import QueryMembership
 from uniclip_actors.messages.socket import Inspect
 from uniclip_actors.runtime.client import Client
 from uniclip_actors.runtime.log import redact
@@ -51,7 +51,7 @@ def _describe(client: Client) -> dict[str, Any]:
     described: dict[str, Any] = {"version": client.welcome.version}
     if client.welcome.version == VERSION:
         described["inspection"] = core.plain(client.ask(Inspect(0), Inspection))
-        for name, query in (("status", QueryStatus()), ("membership", QueryDiagnostics())):
+        for name, query in (("status", QueryStatus()), ("membership", QueryMembership())):
             try:
                 described[name] = _redacted(core.plain(client.execute(query, deadline_s=ANSWER_S)))
             except EngineError as error:

@@ -1,5 +1,6 @@
 """Commands for programs and for looking inside."""
 
+import os
 import time
 
 import click
@@ -31,7 +32,7 @@ def console(once: bool) -> None:
     inspect = core.engine().inspect
     if core.wants_json():
         core.show(inspect().tree)
-    elif once or not (core.interactive() and click.get_text_stream("stdout").isatty()):
+    elif once or not (core.interactive() and os.isatty(1)):
         from uniclip_actors.console import print_tree
 
         print_tree(inspect())

@@ -34,7 +34,9 @@ def service_for(folders: Folders, platform: str = sys.platform) -> Service:
     # Not resolved: a virtual environment's interpreter is a link that works only by its own path.
     command = [sys.executable, "-P", "-m", "uniclip_actors"]
     command += ["--home", str(folders.home)] if folders.home else []
-    return {"darwin": Launchd, "win32": WindowsRunKey}.get(platform, Systemd)(name, command)
+    if platform == "win32":
+        return WindowsRunKey(name, command)
+    return Launchd(name, command) if platform == "darwin" else Systemd(name, command)
 
 
 class Systemd:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from uniclip_actors.messages import codec
+import msgspec
+
 from uniclip_actors.messages.base import Event, Operation
 from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
 from uniclip_actors.messages.socket import (
@@ -125,12 +126,12 @@ class Client:
             if local.UNIX_SOCKETS:
                 local.at_socket_path(path, connection.connect)
             else:
-                tokens = codec.decode(path.read_bytes(), local.Loopback)
+                tokens = msgspec.json.decode(path.read_bytes(), type=local.Loopback)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 connection.connect(("127.0.0.1", tokens.port))
         except PermissionError as error:
             raise EngineError(DAEMON_FOREIGN) from error
-        except (OSError, ProtocolError) as error:
+        except (OSError, msgspec.DecodeError) as error:
             raise EngineError(NO_DAEMON) from error
         if not local.is_same_user(connection):
             raise EngineError(DAEMON_FOREIGN)

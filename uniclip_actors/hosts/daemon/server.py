@@ -9,10 +9,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from uniclip_actors.hosts.clipboards import HostClipboard
 from uniclip_actors.hosts.daemon.session import Session
 from uniclip_actors.hosts.private import replace_private_file
-from uniclip_actors.messages import codec
 from uniclip_actors.messages.errors import Category, EngineError, Failure, ProtocolError
 from uniclip_actors.messages.socket import DAEMON_FOREIGN, TOO_MANY_CLIENTS, Hello, Welcome
 from uniclip_actors.runtime import local
@@ -88,7 +89,7 @@ class Server:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
         self._tokens = local.Loopback(port, os.urandom(32).hex(), os.urandom(32).hex())
-        replace_private_file(self._path, codec.encode(self._tokens))
+        replace_private_file(self._path, msgspec.json.encode(self._tokens))
         return listener
 
     def _attend(self, connection: socket.socket) -> None:
