@@ -36,6 +36,8 @@ class Presence(Fact, frozen=True):
     other on the same epoch, and starts anew when an actor at either end restarts. Content
     channels and streams work only inside one, sealed under the epoch's key."""
     listening_port: int | None = None
+    incompatible: tuple[str, ...] = ()
+    """Devices that answered with another version of the protocol, and so have no link."""
 
 
 class ToPeer(Message, frozen=True):
@@ -99,6 +101,8 @@ class Routes(Message, frozen=True, tag=False, array_like=True):
 
 class OwnRoutes(Fact, frozen=True):
     routes: Routes
+    members: dict[str, Routes] = {}  # noqa: RUF012 - msgspec copies the default.
+    """Where the other members were last reachable."""
 
 
 class Reach(Message, frozen=True):

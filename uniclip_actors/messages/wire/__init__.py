@@ -1,6 +1,11 @@
 """What devices say to each other: one module for each owner, with the channels that it reads."""
 
-from uniclip_actors.messages.wire import clipboard
+from uniclip_actors.messages.wire import admission, clipboard, membership, network
 from uniclip_actors.messages.wire.channel import Channel
 
-CHANNELS: tuple[Channel, ...] = (*clipboard.CHANNELS,)
+CHANNELS: tuple[Channel, ...] = (
+    *network.CHANNELS,
+    *admission.CHANNELS,
+    *membership.CHANNELS,
+    *clipboard.CHANNELS,
+)

@@ -1,0 +1,1 @@
+"""The session supervisor: listeners, discovery, links and recovery."""

@@ -1,0 +1,122 @@
+"""Short codes: the aliases that this device offers, and its searches for another's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from hmac import compare_digest
+from typing import Any
+
+from uniclip_actors.actors.session.dialling import Dial
+from uniclip_actors.actors.session.directory import Directory
+from uniclip_actors.actors.session.line import Line
+from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.mail.network import (
+    AliasNotFound,
+    AliasResolved,
+    OfferAlias,
+    ResolveAlias,
+)
+from uniclip_actors.messages.wire.network import AliasAnswer, AskAlias
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.network import Stack
+
+_TICK_S = 1.0
+_TICKS_MIN = 3
+"""A denial ends the search no sooner, because the sponsor may not be discovered yet."""
+_TICKS_MAX = 8
+_ADDRESSES_MAX = 64
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Search:
+    request: ResolveAlias
+    tried: dict[str, None] = field(default_factory=dict)
+    denied: bool = False
+    ticks: int = 0
+
+
+class SearchTick(Message, frozen=True):
+    search: Search
+
+
+class Aliases:
+    def __init__(self, actor: Actor[Any], stack: Stack, directory: Directory) -> None:
+        self._actor = actor
+        self._stack = stack
+        self._directory = directory
+        self._offers: dict[bytes, OfferAlias] = {}
+        self._searches: dict[bytes, Search] = {}
+        self._dialled: set[str] = set()
+        """The addresses that a search is dialling or has reached."""
+
+    def offer(self, offer: OfferAlias) -> None:
+        self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
+
+    def withdraw(self, lookup_id: bytes) -> None:
+        self._offers.pop(lookup_id, None)
+
+    def asked(self, line: Line, question: AskAlias) -> None:
+        sealed = None
+        for offer in self._live_offers():
+            if compare_digest(_proof(offer.lookup_id, line), question.proof):
+                self.withdraw(offer.lookup_id)
+                sealed = offer.sealed
+        line.send(AliasAnswer(question.proof, sealed))
+
+    def resolve(self, request: ResolveAlias, lines: Iterable[Line]) -> None:
+        if request.lookup_id in self._searches:
+            return
+        search = self._searches[request.lookup_id] = Search(request)
+        self._dialled.clear()
+        for line in lines:
+            line.send(AskAlias(_proof(request.lookup_id, line)))
+        self.tick(search)
+
+    def linked(self, line: Line) -> None:
+        for lookup_id in self._searches:
+            line.send(AskAlias(_proof(lookup_id, line)))
+
+    def dial_failed(self, dial: Dial) -> None:
+        self._dialled.discard(dial.address or "")
+
+    def dial_around(self) -> None:
+        now_s = self._actor.ports.clock.monotonic_s()
+        for search in self._searches.values():
+            typed = [search.request.address] if search.request.address else []
+            for address in (*typed, *self._directory.nearby()[:_ADDRESSES_MAX]):
+                search.tried[address] = None
+                if address not in self._dialled:
+                    self._dialled.add(address)
+                    self._stack.dial(address, Dial(None, address, now_s))
+
+    def answered(self, line: Line, answer: AliasAnswer) -> None:
+        for lookup_id, search in list(self._searches.items()):
+            if _proof(lookup_id, line) == answer.proof:
+                self._found(search, answer.sealed)
+
+    def tick(self, search: Search) -> None:
+        lookup_id = search.request.lookup_id
+        if self._searches.get(lookup_id) is not search:
+            return
+        if search.ticks >= (_TICKS_MIN if search.denied else _TICKS_MAX):
+            del self._searches[lookup_id]
+            self._actor.publish(AliasNotFound(lookup_id, tuple(search.tried), search.denied))
+            return
+        search.ticks += 1
+        self.dial_around()
+        self._actor.after(_TICK_S, SearchTick(search))
+
+    def _found(self, search: Search, sealed: bytes | None) -> None:
+        if sealed is None:
+            search.denied = True
+        else:
+            del self._searches[search.request.lookup_id]
+            self._actor.publish(AliasResolved(search.request.lookup_id, sealed))
+
+    def _live_offers(self) -> list[OfferAlias]:
+        now_ms = self._actor.ports.clock.now_ms()
+        return [offer for offer in self._offers.values() if offer.expires_at_ms > now_ms]
+
+
+def _proof(lookup_id: bytes, line: Line) -> bytes:
+    return derive(lookup_id, "alias proof", line.link.binding)

@@ -1,0 +1,202 @@
+"""What each link may do, given the roster, and what other actors are told of it."""
+
+from typing import Any
+
+from uniclip_actors.actors.session.aliases import Aliases
+from uniclip_actors.actors.session.dialling import Dial, Dialler
+from uniclip_actors.actors.session.directory import Directory
+from uniclip_actors.actors.session.line import Line
+from uniclip_actors.actors.session.streams import Streams
+from uniclip_actors.actors.session.switchboard import Overdue, Switchboard
+from uniclip_actors.messages.base import Wire
+from uniclip_actors.messages.mail.membership import Peer, Roster
+from uniclip_actors.messages.mail.network import (
+    FromPeer,
+    LinkInfo,
+    OwnRoutes,
+    Presence,
+    Reach,
+    Routes,
+    Unreached,
+)
+from uniclip_actors.messages.mail.space import Profile
+from uniclip_actors.messages.wire.network import AliasAnswer, AskAlias, Renew, Stance, Whereabouts
+from uniclip_actors.network.addresses import join_address
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.bus import Bus
+from uniclip_actors.runtime.network import DIAL_S_MAX, PATHS, Connection, Stack
+
+
+class Peers:
+    def __init__(
+        self, actor: Actor[Any], bus: Bus, profile: Profile, stack: Stack, directory: Directory
+    ) -> None:
+        self.switchboard = Switchboard(actor, profile, self)
+        self.lines = self.switchboard.lines
+        self.dialler = Dialler(actor, stack, self)
+        self.streams = Streams(actor)
+        self.aliases = Aliases(actor, stack, directory)
+        self.roster: Roster | None = None
+        self.reached: dict[str, Reach] = {}
+        self.port: int | None = None
+        """None while there is no session."""
+        self.own_addresses: tuple[str, ...] = ()
+        self._actor = actor
+        self._bus = bus
+        self._own_id = profile.device_id
+        self._directory = directory
+        self._now_s = actor.ports.clock.monotonic_s
+        self._incompatible: set[str] = set()
+        self._presence: Presence | None = None
+        # Counting on from the time keeps a restarted supervisor from repeating a generation.
+        self._generation = actor.ports.clock.now_ms() * 1000
+
+    def review(self) -> None:
+        """Brings every link into line with the roster and with whom admission wants reached."""
+        for line in list(self.lines.values()):
+            self._review(line)
+        self._settle()
+
+    def renew_all(self) -> None:
+        """An actor has lost its mail, so both ends must repeat what is unfinished."""
+        for line in self.lines.values():
+            self._renew(line)
+            line.send(line.link.take_stance(self._content_key(line.device)))
+        self._settle()
+
+    def tell_whereabouts(self, lines: list[Line] | None = None) -> None:
+        members = {each: self._directory.worth_telling(each) for each in self._wanted_members()}
+        others = {device: Routes(addresses) for device, addresses in members.items()}
+        self._actor.publish(OwnRoutes(Routes(self.own_addresses), others))
+        whereabouts = Whereabouts(members | {self._own_id: self.own_addresses})
+        for line in self.lines.values() if lines is None else lines:
+            line.send(whereabouts)
+
+    def knows(self, device: str) -> bool:
+        return device in self.reached or self._peer(device) is not None
+
+    def linked(self, line: Line) -> None:
+        self._incompatible.discard(line.device)
+        self.streams.end(line.device)
+        line.generation = self._next_generation()
+        if line.dial:
+            self._bus.recorder.add_stage("connect", self._now_s() - line.dial.started_s)
+        self._review(line)
+        self._settle()
+        self.aliases.linked(line)
+
+    def unlinked(self, line: Line) -> None:
+        self.streams.end(line.device)
+        if self._now_s() - line.since_s > DIAL_S_MAX:
+            self.dialler.forgive(line.device)
+        self._settle()
+
+    def heard(self, line: Line, message: Wire) -> None:
+        match message:
+            case Stance():
+                self._settle()
+            case Renew():
+                line.generation = self._next_generation()
+                self._settle()
+            case AskAlias():
+                self.aliases.asked(line, message)
+            case AliasAnswer():
+                self.aliases.answered(line, message)
+            case Whereabouts(members):
+                news = self._directory.learn(line.device, members)
+                for device in news:
+                    self.dialler.hurry(device)
+                if line.device in news:
+                    self.tell_whereabouts([x for x in self.lines.values() if x is not line])
+            case _:
+                self._actor.publish(FromPeer(line.device, message))
+                for reader in self._bus.readers(type(message)):
+                    line.passed_on(self._bus.recorder.gauges[reader])
+
+    def incompatible(self, device: str) -> None:
+        if self.knows(device):
+            self._incompatible.add(device)
+            self._settle()
+
+    def dial_failed(self, dial: Dial) -> None:
+        if dial.device:
+            self.dialler.failed(dial)
+        else:
+            self.aliases.dial_failed(dial)
+
+    def stream_offered(self, connection: Connection, opening: memoryview) -> None:
+        self.streams.offered(connection, opening, self.lines.values())
+
+    def addresses_of(self, device: str) -> list[str]:
+        reach = self.reached.get(device)
+        given = (reach.address, *reach.routes.addresses) if reach else ()
+        return [*filter(None, given), *self._directory.addresses_of(device)]
+
+    def round_failed(self, device: str, tried: tuple[str, ...]) -> None:
+        if device in self.reached and device not in self.lines:
+            self._actor.publish(Unreached(device, tried))
+
+    def _review(self, line: Line) -> None:
+        link, connection = line.link, line.connection
+        link.known = self._peer(line.device) is not None
+        line.stranger = not self.knows(line.device)
+        if line.stranger:
+            self._actor.post(Overdue(connection))
+        else:
+            line.set_timer(None)
+            connection.trust()
+            if line.dial and line.dial.address:
+                self._directory.worked(line.device, line.dial.address)
+            elif connection.host:
+                self._directory.worked(line.device, join_address(connection.host, line.hello.port))
+        if not link.allows(content_key := self._content_key(line.device)):
+            line.send(link.take_stance(content_key))
+        if link.known and link.missed:
+            self._renew(line)
+
+    def _renew(self, line: Line) -> None:
+        line.link.missed = False
+        line.generation = self._next_generation()
+        line.send(Renew())
+
+    def _settle(self) -> None:
+        """Publishes what has changed, and dials whoever lacks the best kind of link."""
+        fresh = []
+        for line in self.lines.values():
+            session = line.link.content
+            if session is not (line.content[0] if line.content else None):
+                self.streams.end(line.device)
+                line.content = (session, self._next_generation()) if session else None
+                fresh.append(line)
+        presence = Presence(
+            links={
+                device: LinkInfo(line.generation, line.connection.path, line.link.binding)
+                for device, line in self.lines.items()
+            },
+            content={device: x.content[1] for device, x in self.lines.items() if x.content},
+            listening_port=self.port,
+            incompatible=tuple(sorted(self._incompatible)),
+        )
+        if presence != self._presence:
+            self._presence = presence
+            self._actor.publish(presence)
+        if fresh:
+            self.tell_whereabouts(fresh)
+        best = [device for device, x in self.lines.items() if x.connection.path == PATHS[0]]
+        wanted = (*self._wanted_members(), *self.reached) if self.port else ()
+        self.dialler.pursue(device for device in wanted if device not in best)
+
+    def _wanted_members(self) -> list[str]:
+        peers = self.roster.peers if self.roster else {}
+        return [device for device, peer in peers.items() if peer.dial]
+
+    def _peer(self, device: str) -> Peer | None:
+        return self.roster.peers.get(device) if self.roster else None
+
+    def _content_key(self, device: str) -> bytes | None:
+        peer = self._peer(device)
+        return self.roster.content_key if self.roster and peer and peer.syncs else None
+
+    def _next_generation(self) -> int:
+        self._generation += 1
+        return self._generation

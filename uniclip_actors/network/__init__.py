@@ -1,0 +1,1 @@
+"""Links between devices: the protocol without I/O, and the real transports under it."""

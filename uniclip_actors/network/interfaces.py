@@ -1,0 +1,76 @@
+"""This machine's addresses, and noticing when they or its routes change."""
+
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+
+import ifaddr
+
+from uniclip_actors.network.loop import Loop
+
+_SETTLE_S = 0.1
+_POLL_S = 5.0
+_NETLINK_GROUPS = 0x1 | 0x10 | 0x40 | 0x100  # Links, IPv4 addresses and routes, IPv6 addresses.
+
+
+def local_hosts() -> list[str]:
+    """Every address that another machine might dial, IPv4 first. A VPN's are among them."""
+    found = [
+        ip_address(each.ip if isinstance(each.ip, str) else each.ip[0])
+        for adapter in ifaddr.get_adapters()
+        for each in adapter.ips
+    ]
+    # A link-local IPv6 address means nothing without the other machine's name for the interface.
+    usable = [ip for ip in found if not (ip.is_loopback or (ip.version == 6 and ip.is_link_local))]
+    return [str(ip) for ip in sorted(dict.fromkeys(usable), key=lambda ip: ip.version)]
+
+
+class Watcher:
+    """Linux says when to look, and other systems are polled. Only the loop's thread may call it."""
+
+    def __init__(self, loop: Loop, changed: Callable[[], None]) -> None:
+        self._loop = loop.asyncio
+        self._changed = changed
+        self._netlink = _open_netlink()
+        self._seen = _look()
+        self._timer = None if self._netlink else self._loop.call_later(_POLL_S, self._compare)
+        if self._netlink:
+            self._loop.add_reader(self._netlink, self._stirred, self._netlink)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._netlink:
+            self._loop.remove_reader(self._netlink)
+            self._netlink.close()
+
+    def _stirred(self, netlink: socket.socket) -> None:
+        with suppress(OSError):
+            netlink.recv(1)  # That there is news is enough.
+        self._timer = self._timer or self._loop.call_later(_SETTLE_S, self._compare)
+
+    def _compare(self) -> None:
+        self._timer = None if self._netlink else self._loop.call_later(_POLL_S, self._compare)
+        before, self._seen = self._seen, _look()
+        if self._seen != before:
+            self._changed()
+
+
+def _open_netlink() -> socket.socket | None:
+    if sys.platform == "linux":
+        with suppress(OSError):  # A sandbox may forbid it.
+            netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+            netlink.bind((0, _NETLINK_GROUPS))
+            netlink.setblocking(False)
+            return netlink
+    return None
+
+
+def _look() -> tuple[list[str], str]:
+    routes = ""
+    with suppress(OSError):
+        routes = Path("/proc/net/route").read_text()
+    return local_hosts(), routes
