@@ -13,6 +13,8 @@ class Profile(Message, frozen=True):
 
     device_id: str
     """`crypto.identity.device_id` of the public half of `link_key`."""
+    master_key: bytes
+    """For the space session alone, which is handed it again when it restarts."""
     link_key: bytes
     """The private X25519 key of this device's Noise links."""
     signing_key: bytes
@@ -82,6 +84,10 @@ class BeginJoin(Message, frozen=True):
 
 class PassphraseConfirmed(Message, frozen=True):
     """OPAQUE has confirmed a join's passphrase, so a profile made for that join must be kept."""
+
+
+class ProfileKept(Notice, frozen=True):
+    """Answers `PassphraseConfirmed`: the profile, and so the device's id, will survive a crash."""
 
 
 class Activate(Message, frozen=True):

@@ -1,0 +1,1 @@
+"""Invitations and joins, on both sides."""

@@ -1,0 +1,1 @@
+"""The signed history, the MLS group, and who may be talked to."""
