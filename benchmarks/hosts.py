@@ -8,7 +8,7 @@ import subprocess
 from benchmarks.harness import wait_for
 from benchmarks.peers import TOOLS
 from tests.support.daemons import TIMEOUT_S, Device
-from tests.support.displays import xvfb
+from tests.support.displays import sway, xvfb
 
 
 def ip(*arguments):
@@ -52,6 +52,12 @@ class Host:
         """Starts an X server, which later commands on this host use."""
         display = self._cleanup.enter_context(xvfb(prefix=self.prefix))
         self.environ |= display.environ
+        return display
+
+    def compositor(self):
+        """Starts a Wayland compositor, which later commands on this host use."""
+        display = self._cleanup.enter_context(sway())
+        self.environ |= display.environ | {"QT_QPA_PLATFORM": "wayland"}
         return display
 
     def device(self, name=None, display=None):

@@ -25,7 +25,7 @@ class Peer:
 
 PEERS = {
     "copyq": Peer(("copyq", "copyq-plugins", "xvfb", "xclip")),
-    "kdeconnect": Peer(("kdeconnect", "kio", "dbus", "xvfb", "xclip")),
+    "kdeconnect": Peer(("kdeconnect", "kio", "dbus", "qtwayland5", "xvfb", "xclip")),
     "rsync": Peer(("rsync", "openssh-client", "openssh-server")),
     "sway": Peer(("sway", "wl-clipboard")),
     "syncthing": Peer(("syncthing", "curl")),
