@@ -101,6 +101,13 @@ class Cell:
             job, lambda outcome: self.post(WorkReturned(outcome, failed), operation)
         )
 
+    def disown(self) -> None:
+        """Cuts a stuck actor off. It keeps its resources, which its worker may still be using."""
+        self._ended = self.ending = True
+        self._gauges.state = "stopped"
+        self._bus.detach(self.name, self._inbox, forget_facts=True)
+        self._inbox.close()
+
     def _deliver(self, letter: Letter) -> None:
         if self._ended:
             return
@@ -108,7 +115,7 @@ class Cell:
         self.operation = letter.operation
         gauges.taken += 1
         gauges.handling_since_s = started_s = self._clock.monotonic_s()
-        gauges.handling = label = _label(message)
+        gauges.handling = label = label_of(message)
         try:
             self._handle(message)
             if self._actor and gauges.taken >= gauges.posted and not self.ending:
@@ -122,7 +129,7 @@ class Cell:
         self._bus.recorder.hops.append(
             Hop(label, letter.sender, self.name, self.operation, letter.sent_s, started_s, ended_s)
         )
-        if self.ending and not self._jobs:
+        if self.ending and not self._jobs and not self._ended:
             self._end()
 
     def _handle(self, message: Message) -> None:
@@ -134,7 +141,8 @@ class Cell:
             case Start(build):
                 self._actor = build(self)
                 self._gauges.state = "running"
-                self._bus.post(ENGINE.name, ChildStarted(self.name), self.name, None)
+                if self.name != ENGINE.name:
+                    self._bus.post(ENGINE.name, ChildStarted(self.name), self.name, None)
             case Stop():
                 self._begin_end()
             case Kill():
@@ -154,7 +162,8 @@ class Cell:
         if failure and isinstance(message, Request):
             self._bus.post(ENGINE.name, Finished(message.id, failure), self.name, message.id)
             return
-        logger.error("{} failed on {}: {}", self.name, _label(message), describe(error))
+        self._gauges.fault = f"{self.name} failed on {label_of(message)}: {describe(error)}"
+        logger.error("{}", self._gauges.fault)
         failure = failure or INTERNAL
         self._gauges.failure = failure.code
         if not (self.ending or (self._actor and self._actor.survive(failure))):
@@ -186,7 +195,7 @@ class Cell:
             logger.error("{} failed while ending: {}", self.name, describe(error))
 
 
-def _label(message: Message) -> str:
+def label_of(message: Message) -> str:
     """The most telling type name: that of the operation, wire message or result inside."""
     match message:
         case Request(_, inner) | WorkReturned(Message() as inner):

@@ -23,12 +23,15 @@ class Clock(Protocol):
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         """Returns a function that cancels the call."""
 
+    def rest(self) -> None:
+        """Gives up its thread, if no call is waiting."""
+
 
 class Inbox(Protocol):
     def put(self, letter: Any) -> None: ...
 
     def close(self) -> None:
-        """Called from the inbox's own thread, which then ends."""
+        """Lets its thread end, without waiting for that."""
 
 
 class Threads(Protocol):
@@ -37,6 +40,14 @@ class Threads(Protocol):
 
     def run(self, job: Job[T], done: Callable[[T | Exception], None]) -> None:
         """Runs a job on a worker."""
+
+    def rest(self) -> None:
+        """Ends idle workers now, and busy ones when they finish."""
+
+    def owns_current_thread(self) -> bool: ...
+
+    def join(self, timeout_s: float) -> None:
+        """Waits for every thread to end."""
 
 
 class Disk(Protocol):

@@ -23,6 +23,8 @@ class Gauges:
     handler_s: float = 0.0
     restarts: int = 0
     failure: str | None = None
+    fault: str = ""
+    """Where in the code it last failed."""
     handling: str | None = None
     handling_since_s: float = 0.0
 

@@ -49,7 +49,6 @@ class SystemThreads:
         threading.Thread(target=self._serve, args=(tasks,), name="worker", daemon=True).start()
 
     def rest(self) -> None:
-        """Ends idle workers now, and busy ones when they finish."""
         with self._lock:
             self._resting = True
             while self._idle:
@@ -171,7 +170,6 @@ class SystemClock:
         return cancel
 
     def rest(self) -> None:
-        """Lets the thread end, if no call is waiting."""
         with self._changed:
             self._changed.notify()
 

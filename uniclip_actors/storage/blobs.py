@@ -3,6 +3,7 @@
 Each envelope is bound to its blob and its place, so a blob that was cut or shuffled does not open.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -30,13 +31,16 @@ class Blobs:
         """Returns when the blob is durable. Nothing touches the disk unsealed."""
         replace_file(self._disk, self.folder / blob_id, self._envelopes(blob_id, pieces))
 
-    def read(self, blob_id: str) -> Iterator[bytes]:
+    def read(self, blob_id: str, first_chunk: int = 0) -> Iterator[bytes]:
         """Raises `FileNotFoundError` if the blob is lost, and `ProtocolError` if it is damaged."""
         with (self.folder / blob_id).open("rb") as file:
             for index in count():
                 size = int.from_bytes(file.read(4))
                 if size > _ENVELOPE_BYTES_MAX:
                     raise ProtocolError("damaged blob")
+                if index < first_chunk:
+                    file.seek(size, os.SEEK_CUR)
+                    continue
                 if not (chunk := self._vault.open(file.read(size), "blob", f"{blob_id}/{index}")):
                     return
                 yield chunk

@@ -33,8 +33,13 @@ _FAILURES = {
 class Database:
     """A connection, for the thread that opened it. Disk trouble raises `EngineError`."""
 
-    def __init__(self, disk: Disk, path: Path, key: bytes, schema: str, version: int = 1) -> None:
-        """Opens the store. A new one is made from `schema`, statements that end in semicolons."""
+    def __init__(
+        self, disk: Disk, path: Path, key: bytes, schema: str | None, version: int = 1
+    ) -> None:
+        """Opens the store. A new one is made from `schema`, statements that end in semicolons.
+
+        With no schema it opens a store of any version, for an upgrade.
+        """
         self._disk = disk
         try:
             self._connection = driver.connect(str(path), isolation_level=None)
@@ -42,7 +47,8 @@ class Database:
             raise _translated(error) from error
         try:
             self._configure(key)
-            self._check_version(schema, version)
+            if schema is not None:
+                self._check_version(schema, version)
         except BaseException:
             self.close()
             raise

@@ -20,7 +20,7 @@ class Vault:
 
     def __init__(self, keys: tuple[ContentKey, ...], random: Random) -> None:
         self._keys = {_FORMAT + key.id + key.epoch.to_bytes(4): key for key in keys}
-        self._newest = next(reversed(self._keys))
+        self._newest = next(reversed(self._keys), b"")
         self._random = random
 
     def seal(self, plaintext: Buffer, purpose: str, entity: str) -> bytes:

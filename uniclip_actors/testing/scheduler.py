@@ -3,11 +3,13 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
 from itertools import count
 from random import Random
 from types import CoroutineType
 from typing import Any, TypeVar
 
+from uniclip_actors.runtime.cell import Cell
 from uniclip_actors.runtime.ports import Job
 
 T = TypeVar("T")
@@ -63,6 +65,7 @@ class Process:
         self.observe = observe
         self.alive = True
         self.skew_ms = 0
+        self._cells: list[Cell] = []
 
     def now_ms(self) -> int:
         return EPOCH_MS + int(self.scheduler.now_s * 1000) + self.skew_ms
@@ -76,7 +79,14 @@ class Process:
         return calls.clear
 
     def open_inbox(self, name: str, deliver: Callable[[Any], None]) -> "_Inbox":
+        self._cells.append(deliver.__self__)  # type: ignore[attr-defined]
         return _Inbox(self, name, deliver)
+
+    def close_files(self) -> None:
+        """Does for a dead process what the system would."""
+        while self._cells:
+            with suppress(Exception):
+                self._cells.pop().resources.close()
 
     def run(self, job: Job[T], done: Callable[[T | Exception], None]) -> None:
         async def perform() -> T:
@@ -85,6 +95,15 @@ class Process:
             return outcome
 
         self.call_later(self.scheduler.random.random() * _JOB_S, lambda: self._go(perform(), done))
+
+    def rest(self) -> None:
+        pass
+
+    def owns_current_thread(self) -> bool:
+        return False
+
+    def join(self, timeout_s: float) -> None:
+        pass
 
     def _go(self, task: Coroutine[Pause, None, T], done: Callable[[T | Exception], None]) -> None:
         def wake() -> None:

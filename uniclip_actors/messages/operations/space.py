@@ -10,15 +10,8 @@ from uniclip_actors.messages.operations.admission import JoinSpace
 from uniclip_actors.messages.settings import MemberPreferences
 from uniclip_actors.messages.values import DeviceName, Id, Kind, Passphrase
 
-PASSPHRASE_CHARACTERS_MIN = 8
-
 WRONG_PASSPHRASE = Failure(
     "wrong_passphrase", Category.UNAUTHORIZED, "That is not this device's passphrase; try again."
-)
-SHORT_PASSPHRASE = Failure(
-    "short_passphrase",
-    Category.INVALID_INPUT,
-    f"A passphrase needs at least {PASSPHRASE_CHARACTERS_MIN} characters; choose a longer one.",
 )
 PASSPHRASE_NEEDED = Failure(
     "passphrase_needed",

@@ -32,6 +32,10 @@ class Activation(Message, frozen=True):
     capture: Capture
     kind: Kind
 
+    @property
+    def stamp(self) -> tuple[int, str]:
+        return self.at_ms, self.by
+
 
 class Format(Message, frozen=True):
     mime: Mime
@@ -68,10 +72,19 @@ class Receipt(Wire, frozen=True):
     state: DeliveryState
 
 
-class Report(Wire, frozen=True):
-    """Says what is active on the sender, and what its clock reads."""
+class Greeting(Wire, frozen=True):
+    """Opens a content session. The receiver then sends what it owes, and a `Report`."""
 
-    activation: Activation | None
+    sent_at_ms: Milliseconds
+    wants_missed: bool
+    wants_greeting: bool = False
+    """The sender's settings changed, so both catch up again."""
+
+
+class Report(Wire, frozen=True):
+    """Says what is active on the sender."""
+
+    activation: Activation
     sent_at_ms: Milliseconds
 
 
@@ -81,8 +94,8 @@ class Pull(Wire, frozen=True):
     capture_id: Id
 
 
-ClipboardWire = Offer | Fetch | Receipt | Report | Pull
+ClipboardWire = Offer | Fetch | Receipt | Greeting | Report | Pull
 CHANNELS = (
     Channel(20, Right.CONTENT, INLINE_BYTES_MAX + (256 << 10), Offer | Fetch | Receipt),
-    Channel(21, Right.CONTENT, 64 << 10, Report | Pull),
+    Channel(21, Right.CONTENT, 64 << 10, Greeting | Report | Pull),
 )

@@ -1,0 +1,1 @@
+"""Clipboard sync: capture, delivery and the active clipboard."""

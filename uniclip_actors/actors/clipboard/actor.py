@@ -1,0 +1,222 @@
+"""Clipboard sync."""
+
+from functools import partial
+from typing import assert_never
+
+from uniclip_actors.actors.clipboard.active import Active, PassOnDue
+from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
+from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
+from uniclip_actors.actors.clipboard.outbox import Outbox
+from uniclip_actors.actors.clipboard.peers import Peers
+from uniclip_actors.actors.clipboard.recall import Recall
+from uniclip_actors.actors.clipboard.receiving import Receiving
+from uniclip_actors.actors.clipboard.sending import Copy, Digested, PatienceOver, Sending
+from uniclip_actors.actors.clipboard.store import Store
+from uniclip_actors.messages.mail.clipboard import (
+    CLIPBOARD,
+    ClipboardMail,
+    EntriesInUse,
+    ForgetEntries,
+)
+from uniclip_actors.messages.mail.engine import Request, Restarted
+from uniclip_actors.messages.mail.history import (
+    HISTORY,
+    ClipLoaded,
+    ClipMissing,
+    ClipNotSaved,
+    ClipSaved,
+)
+from uniclip_actors.messages.mail.membership import Roster
+from uniclip_actors.messages.mail.network import (
+    NETWORK,
+    FromPeer,
+    Presence,
+    StreamFailed,
+    StreamOpened,
+)
+from uniclip_actors.messages.mail.space import CurrentSettings, Profile, Space
+from uniclip_actors.messages.operations import clipboard as op
+from uniclip_actors.messages.settings import Settings
+from uniclip_actors.messages.values import TEXT, Representation, Snapshot
+from uniclip_actors.messages.wire import clipboard as wire
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.cell import Cell
+
+Mail = (
+    Request[op.ClipboardOperation]
+    | FromPeer[wire.ClipboardWire]
+    | ClipboardMail
+    | Roster
+    | Presence
+    | CurrentSettings
+    | Restarted
+    | ClipboardChanged
+    | ClipboardAnswered
+    | Digested
+    | StreamEnded
+    | PassOnDue
+    | PatienceOver
+)
+
+
+class ClipboardSync(Actor[Mail]):
+    address = CLIPBOARD
+
+    def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
+        super().__init__(cell)
+        self._store = store = self.own(Store(self.ports, profile, space))
+        self._peers = peers = Peers(self, profile.device_id, space.id)
+        self._archive = archive = Archive(self)
+        self._bulk = Bulk(self)
+        self._active = active = Active(self, store, peers)
+        self._outbox = outbox = Outbox(self, store, peers, archive)
+        self._sending = Sending(self, peers, archive, active, outbox)
+        self._board = board = self.own(self._sending.board)
+        self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk)
+        self._recall = Recall(self, archive, active, outbox, self._sending)
+        self._watching = False
+        self._in_use: EntriesInUse | None = None
+        self._publish_in_use()
+
+    def receive(self, message: Mail) -> None:
+        match message:
+            case ClipboardChanged(snapshot):
+                self._board.changed(snapshot)
+            case FromPeer(device, inner):
+                self._hear(device, inner)
+            case ClipboardAnswered(outcome):
+                self._board.answered(outcome)
+            case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing():
+                self._archive.answered(message)
+            case Request(id, operation):
+                self._perform(id, operation)
+            case Digested(copy, stamp, digest):
+                self._sending.digested(copy, stamp, digest)
+            case StreamOpened() | StreamFailed() | StreamEnded():
+                self._bulk.receive(message)
+            case PassOnDue():
+                self._active.pass_on(message)
+            case PatienceOver(operation_id):
+                self._sending.stop_waiting(operation_id)
+            case ForgetEntries(entry_ids):
+                self._forget(entry_ids)
+            case Roster():
+                self._follow_roster(message)
+            case Presence():
+                self._follow_presence(message)
+            case CurrentSettings(settings):
+                self._follow_settings(settings)
+            case Restarted(actor):
+                if actor == HISTORY.name:
+                    self._archive.ask_again()
+                elif actor == NETWORK.name:
+                    self._bulk.fail_unopened()
+            case _:
+                assert_never(message)
+        self._commit()
+
+    def summary(self) -> str:
+        return f"{len(self._outbox.parcels())} owed, {len(self._receiving)} arriving"
+
+    def interrupt(self) -> None:
+        self._bulk.interrupt()
+
+    def _perform(self, id: str, operation: op.ClipboardOperation) -> None:
+        match operation:
+            case op.Send(snapshot, targets, automatic, waits):
+                self._sending.send(Copy(snapshot, id, targets, automatic, waits))
+            case op.SendText(text, targets):
+                snapshot = Snapshot((Representation(TEXT, text.encode()),))
+                self._sending.send(Copy(snapshot, id, targets, automatic=False, waits=True))
+            case op.Paste(entry_id):
+                self._recall.paste(id, entry_id)
+            case op.Restore():
+                self._recall.restore(id, operation)
+            case op.Resend():
+                self._recall.resend(id, operation)
+            case op.QueryActiveClipboard():
+                self.finish(id, self._active.view())
+            case op.QueryDeliveries(entry_id):
+                self.finish(id, self._outbox.deliveries(entry_id))
+            case _:
+                assert_never(operation)
+
+    def _hear(self, device: str, message: wire.ClipboardWire) -> None:
+        match message:
+            case wire.Offer():
+                self._receiving.offered(device, message)
+            case wire.Receipt(capture_id, state):
+                self._outbox.receipt(device, capture_id, state)
+            case wire.Fetch(capture_id, stream_id):
+                if snapshot := self._outbox.outlined(device, capture_id):
+                    self._bulk.serve(device, stream_id, snapshot)
+            case wire.Report():
+                self._receiving.reported(device, message)
+            case wire.Pull(capture_id):
+                self._recall.serve(device, capture_id)
+            case wire.Greeting(sent_at_ms, wants_missed, wants_greeting):
+                self._peers.compare_clocks(device, sent_at_ms)
+                if wants_greeting:
+                    self._greet(device)
+                self._outbox.greeted(
+                    device,
+                    wants_missed=wants_missed or self._peers.settings.sync.catch_up == "all",
+                    caught_up=partial(self._active.report, device),
+                )
+            case _:
+                assert_never(message)
+
+    def _follow_roster(self, roster: Roster) -> None:
+        if roster.space_id != self._peers.space_id:
+            return
+        self._peers.roster = roster.peers
+        self._outbox.drop_former_members()
+        if not self._watching:  # Any sooner, and a copy would have no audience.
+            self._watching = True
+            self._board.watch()
+
+    def _follow_presence(self, presence: Presence) -> None:
+        old, self._peers.presence = self._peers.presence.content, presence
+        for device, generation in old.items():
+            if presence.content.get(device) != generation:
+                self._outbox.session_ended(device)
+        for device, generation in presence.content.items():
+            if old.get(device) != generation:
+                self._greet(device)
+
+    def _follow_settings(self, settings: Settings) -> None:
+        old, self._peers.settings = self._peers.settings, settings
+        if (old.sync, old.members) != (settings.sync, settings.members):
+            for device in self._peers.presence.content:
+                self._greet(device, wants_greeting=True)
+
+    def _greet(self, device: str, *, wants_greeting: bool = False) -> None:
+        sync = self._peers.settings.sync
+        if sync.enabled:
+            now_ms = self.ports.clock.now_ms()
+            self.send(device, wire.Greeting(now_ms, sync.catch_up == "all", wants_greeting))
+
+    def _forget(self, entry_ids: tuple[str, ...]) -> None:
+        self._active.forget(entry_ids)
+        self._outbox.forget(entry_ids)
+        with self._store.database.transaction():
+            self._store.forget(entry_ids)
+
+    def _commit(self) -> None:
+        """One commit holds all that a message changed. Hosts hear of it afterwards."""
+        if self._active.changed or self._outbox.changed:
+            with self._store.database.transaction():
+                self._active.store()
+                self._outbox.store()
+            self._active.committed()
+            self._outbox.committed()
+            self._publish_in_use()
+        self._sending.finish_operations()
+
+    def _publish_in_use(self) -> None:
+        owed = {parcel.entry_id: 0 for parcel in self._outbox.parcels() if parcel.entry_id}
+        in_use = EntriesInUse(self._active.register.entry_id, tuple(owed))
+        if in_use != self._in_use:
+            self._in_use = in_use
+            self.publish(in_use)

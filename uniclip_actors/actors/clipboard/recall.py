@@ -1,0 +1,104 @@
+"""Uses of content that is already here: paste, restore, resend, and a member's pull."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from uniclip_actors.actors.clipboard.active import Active
+from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.outbox import Outbox
+from uniclip_actors.actors.clipboard.sending import Copy, Sending
+from uniclip_actors.messages.errors import EngineError, Failure
+from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
+from uniclip_actors.messages.operations.clipboard import Resend, Restore, RestoreMode, Unavailable
+from uniclip_actors.messages.values import TEXT, Representation, Snapshot
+from uniclip_actors.runtime.actor import Actor
+
+
+class Recall:
+    def __init__(
+        self, actor: Actor[Any], archive: Archive, active: Active, outbox: Outbox, sending: Sending
+    ) -> None:
+        self._actor = actor
+        self._archive = archive
+        self._active = active
+        self._outbox = outbox
+        self._sending = sending
+
+    def paste(self, operation_id: str, entry_id: str | None) -> None:
+        finish, register = partial(self._actor.finish, operation_id), self._active.register
+
+        def read(outcome: Snapshot | Failure) -> None:
+            is_empty = isinstance(outcome, Snapshot) and not outcome.representations
+            finish(Unavailable.NOTHING_ACTIVE if is_empty else outcome)
+
+        if not entry_id and self._active.snapshot:
+            finish(self._active.snapshot)
+        elif entry_id := entry_id or register.entry_id:
+            self._load(operation_id, entry_id, lambda loaded: finish(loaded.clip.snapshot))
+        elif register.deleted:
+            finish(Unavailable.NOTHING_ACTIVE)
+        else:
+            self._sending.board.read(read)
+
+    def restore(self, operation_id: str, restore: Restore) -> None:
+        def put_back(loaded: ClipLoaded) -> None:
+            if snapshot := _in_mode(loaded.clip.snapshot, restore.mode):
+                self._sending.send(Copy(snapshot, operation_id))
+            else:
+                self._actor.finish(operation_id, Unavailable.NOT_APPLICABLE)
+
+        self._load(operation_id, restore.entry_id, put_back)
+
+    def resend(self, operation_id: str, resend: Resend) -> None:
+        def send(loaded: ClipLoaded) -> None:
+            if not loaded.copied_here:
+                self._actor.finish(operation_id, Unavailable.NOT_APPLICABLE)
+                return
+            snapshot, targets = loaded.clip.snapshot, resend.targets
+            self._sending.send(
+                Copy(
+                    snapshot, operation_id, targets, automatic=False, waits=True, on_clipboard=False
+                )
+            )
+
+        self._load(operation_id, resend.entry_id, send)
+
+    def serve(self, device: str, capture_id: str) -> None:
+        """Offers the active clip, if it is still the one asked for and the device may have it."""
+
+        def offer(snapshot: Snapshot) -> None:
+            activation = self._active.servable(device)
+            is_asked_for = self._active.register.holds(capture_id)
+            if activation and is_asked_for and not self._outbox.has_offered(device, capture_id):
+                self._outbox.offer(device, activation, snapshot)
+
+        def loaded(answer: ClipLoaded | ClipMissing) -> None:
+            if isinstance(answer, ClipLoaded):
+                offer(answer.clip.snapshot)
+
+        if self._active.snapshot:
+            offer(self._active.snapshot)
+        elif (entry_id := self._active.register.entry_id) and self._active.register.holds(
+            capture_id
+        ):
+            self._archive.load(entry_id, loaded)
+
+    def _load(self, operation_id: str, entry_id: str, then: Callable[[ClipLoaded], None]) -> None:
+        def answered(answer: ClipLoaded | ClipMissing) -> None:
+            if isinstance(answer, ClipMissing):
+                self._actor.finish(operation_id, answer.reason)
+                return
+            try:
+                then(answer)
+            except EngineError as error:
+                self._actor.finish(operation_id, error.failure)
+
+        self._archive.load(entry_id, answered)
+
+
+def _in_mode(snapshot: Snapshot, mode: RestoreMode) -> Snapshot | None:
+    if mode is RestoreMode.ALL_FORMATS:
+        return snapshot
+    text = snapshot.get(TEXT) if mode is RestoreMode.PLAIN_TEXT else None
+    return Snapshot((Representation(TEXT, text),)) if text else None

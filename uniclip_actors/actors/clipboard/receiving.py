@@ -1,0 +1,161 @@
+"""A clip from another device: check it, write the clipboard, save it, and acknowledge it."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from uniclip_actors.actors.clipboard.active import Active
+from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.board import Board
+from uniclip_actors.actors.clipboard.bulk import Bulk
+from uniclip_actors.actors.clipboard.outbox import Outbox
+from uniclip_actors.actors.clipboard.peers import Peers
+from uniclip_actors.actors.clipboard.register import Arrival, is_in_future, judge
+from uniclip_actors.crypto.identity import content_digest
+from uniclip_actors.messages.events.clipboard import ClipReceived
+from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing, ClipNotSaved, ClipSaved
+from uniclip_actors.messages.operations.clipboard import DeliveryState
+from uniclip_actors.messages.operations.history import ENTRY_DELETED
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Clip, Snapshot
+from uniclip_actors.messages.wire.clipboard import Activation, Offer, Outline, Pull, Receipt, Report
+from uniclip_actors.runtime.actor import Actor
+
+ATTEMPT_BYTES_MAX = 4 * CLIP_BYTES_MAX
+"""What the clips that are arriving may hold in memory together."""
+FETCHES_MAX = 3
+
+
+@dataclass(repr=False)
+class _Attempt:
+    activation: Activation
+    activates: bool
+    size: int
+    senders: dict[str, int] = field(default_factory=dict)
+    """Those who await a receipt, each with the content session in which it offered."""
+    fetches: int = 0
+
+
+class Receiving:
+    def __init__(
+        self,
+        actor: Actor[Any],
+        peers: Peers,
+        archive: Archive,
+        active: Active,
+        outbox: Outbox,
+        board: Board,
+        bulk: Bulk,
+    ) -> None:
+        self._actor = actor
+        self._peers = peers
+        self._archive = archive
+        self._active = active
+        self._outbox = outbox
+        self._board = board
+        self._bulk = bulk
+        self._attempts: dict[str, _Attempt] = {}
+
+    def __len__(self) -> int:
+        return len(self._attempts)
+
+    def reported(self, device: str, report: Report) -> None:
+        activation = report.activation
+        if (
+            not self._peers.compare_clocks(device, report.sent_at_ms)
+            and not is_in_future(activation.at_ms, self._actor.ports.clock.now_ms())
+            and self._active.would_take(activation.stamp)
+            and self._peers.may_take(device, activation)
+            and activation.capture.id not in self._attempts
+        ):
+            self._actor.send(device, Pull(activation.capture.id))
+
+    def offered(self, device: str, offer: Offer) -> None:
+        activation, content = offer.activation, offer.content
+        capture, session = activation.capture, self._peers.presence.content.get(device, 0)
+        if not self._peers.may_take(device, activation):
+            self._actor.send(device, Receipt(capture.id, DeliveryState.DECLINED))
+            return
+        if attempt := self._attempts.get(capture.id):
+            attempt.senders[device] = session
+            return
+        size = (
+            sum(it.size for it in content.formats) if isinstance(content, Outline) else content.size
+        )
+        arriving = sum(attempt.size for attempt in self._attempts.values())
+        if not 0 < size <= min(CLIP_BYTES_MAX, ATTEMPT_BYTES_MAX - arriving):
+            self._actor.send(device, Receipt(capture.id, DeliveryState.FAILED))
+            return
+        skewed = self._peers.compare_clocks(device, offer.sent_at_ms)
+        now_ms = self._actor.ports.clock.now_ms()
+        arrival = judge(activation, live=offer.live, skewed=skewed, now_ms=now_ms)
+        if arrival is Arrival.AS_IF_COPIED_HERE:
+            at_ms, by = self._active.next_stamp()
+            activation = replace(activation, at_ms=at_ms, by=by, audience=())
+        activates = arrival is not Arrival.STORE_ONLY and not offer.store_only
+        attempt = self._attempts[capture.id] = _Attempt(
+            activation, activates, size, {device: session}
+        )
+        if isinstance(content, Outline):
+            self._archive.load(capture.digest, partial(self._looked_up, attempt, content))
+        elif content_digest(content) == capture.digest:
+            self._arrived(attempt, Snapshot(content.representations))
+        else:
+            self._end(attempt, DeliveryState.FAILED)
+
+    def _looked_up(
+        self, attempt: _Attempt, outline: Outline, had: ClipLoaded | ClipMissing
+    ) -> None:
+        self._fetched(attempt, outline, had.clip.snapshot if isinstance(had, ClipLoaded) else None)
+
+    def _fetched(self, attempt: _Attempt, outline: Outline, snapshot: Snapshot | None) -> None:
+        senders = self._present_senders(attempt)
+        if snapshot:
+            self._arrived(attempt, snapshot)
+        elif senders and attempt.fetches < FETCHES_MAX:
+            attempt.fetches += 1
+            then = partial(self._fetched, attempt, outline)
+            self._bulk.fetch(senders[-1], attempt.activation.capture, outline, then)
+        else:
+            self._end(attempt, DeliveryState.FAILED)
+
+    def _arrived(self, attempt: _Attempt, snapshot: Snapshot) -> None:
+        if snapshot.kind is not attempt.activation.kind:
+            self._end(attempt, DeliveryState.FAILED)  # The switches were checked for another kind.
+            return
+
+        def wanted() -> bool:
+            return attempt.activates and self._active.would_take(attempt.activation.stamp)
+
+        self._board.write(snapshot, partial(self._written, attempt, snapshot), wanted)
+
+    def _written(self, attempt: _Attempt, snapshot: Snapshot, succeeded: bool) -> None:
+        if succeeded:
+            self._active.advance(attempt.activation, snapshot)
+        clip = Clip(attempt.activation.capture, snapshot)
+        self._archive.save(clip, partial(self._saved, attempt))
+
+    def _saved(self, attempt: _Attempt, answer: ClipSaved | ClipNotSaved) -> None:
+        activation, sender = attempt.activation, next(iter(attempt.senders))
+        if isinstance(answer, ClipNotSaved):
+            deleted = answer.failure == ENTRY_DELETED
+            self._end(attempt, DeliveryState.DECLINED if deleted else DeliveryState.FAILED)
+            return
+        self._active.saved(activation.capture.id, answer.entry_id)
+        if self._active.register.holds(activation.capture.id):
+            self._outbox.supersede(activation)
+            self._active.pass_on_later(activation, sender)
+        self._actor.emit(ClipReceived(answer.entry_id, sender, activation.kind, answer.duplicate))
+        self._end(attempt, DeliveryState.DUPLICATE if answer.duplicate else DeliveryState.ACCEPTED)
+
+    def _end(self, attempt: _Attempt, state: DeliveryState) -> None:
+        """One whose session has ended hears nothing, and so offers the clip again."""
+        capture_id = attempt.activation.capture.id
+        del self._attempts[capture_id]
+        for device in self._present_senders(attempt):
+            self._actor.send(device, Receipt(capture_id, state))
+
+    def _present_senders(self, attempt: _Attempt) -> list[str]:
+        sessions = self._peers.presence.content
+        return [device for device, at in attempt.senders.items() if sessions.get(device) == at]

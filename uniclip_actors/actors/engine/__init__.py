@@ -1,0 +1,1 @@
+"""The root supervisor: lifecycle, operations and their deadlines, events and restarts."""

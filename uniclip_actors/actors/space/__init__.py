@@ -1,0 +1,1 @@
+"""The space session: keys, lock state, the manifest and settings."""
