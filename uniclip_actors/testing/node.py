@@ -51,7 +51,7 @@ class Node:
         self._random = Random(world.scheduler.random.getrandbits(128))
         self._skew_ms = 0
         self._id: str | None = None
-        self._boot()
+        self.start()
 
     def __repr__(self) -> str:
         return f"<node {self.name}>"
@@ -105,7 +105,10 @@ class Node:
     def restart(self) -> None:
         """Crashes, unless it has, and starts again. Returns when it takes operations."""
         self.crash()
-        self._boot()
+        self.start()
+
+    def now_ms(self) -> int:
+        return self._process.now_ms()
 
     def skew_clock(self, seconds: float) -> None:
         self._process.skew_ms = self._skew_ms = int(seconds * 1000)
@@ -115,7 +118,8 @@ class Node:
         self._kills[name] += 1
         self.engine.bus.post(name, Kill(), HOST, None)
 
-    def _boot(self) -> None:
+    def start(self) -> None:
+        """Starts a node that has crashed. A `crash_at_commit` set since then applies."""
         world = self._world
         self._process = process = Process(world.scheduler, self._observe)
         process.skew_ms = self._skew_ms
