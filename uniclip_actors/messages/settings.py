@@ -1,6 +1,8 @@
 """What a user can set. A setting's key is its section and field, joined by a dot."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.values import Id, Kind
@@ -26,6 +28,15 @@ class CaptureSettings(Section, frozen=True):
     paused_until_ms: int = 0
 
 
+class FileSettings(Section, frozen=True):
+    automatic_bytes_max: Annotated[int, Meta(ge=0)] = 256 << 20
+    """Larger copies are announced, and fetched on request. An explicit send always goes."""
+    grace_s: Annotated[int, Meta(ge=1, le=1 << 31)] = 600
+    """How long received files stay in the clear after the clipboard has moved on."""
+    quota_bytes: Annotated[int, Meta(ge=0)] = 20 << 30
+    """Past it, the oldest files leave this device, and their entries fetch them on request."""
+
+
 class MemberPreferences(Section, frozen=True):
     """The kinds of content that go to one member, and that are taken from it."""
 
@@ -36,6 +47,7 @@ class MemberPreferences(Section, frozen=True):
 class Settings(Section, frozen=True):
     sync: SyncSettings = SyncSettings()
     capture: CaptureSettings = CaptureSettings()
+    files: FileSettings = FileSettings()
     members: dict[Id, MemberPreferences] = {}  # noqa: RUF012 - msgspec copies the default.
 
     def may_send(self, device: str, kind: Kind) -> bool:

@@ -1,6 +1,6 @@
 """What devices say to each other: one module for each owner, with the channels that it reads."""
 
-from uniclip_actors.messages.wire import admission, clipboard, membership, network
+from uniclip_actors.messages.wire import admission, clipboard, files, membership, network
 from uniclip_actors.messages.wire.channel import Channel
 
 CHANNELS: tuple[Channel, ...] = (
@@ -8,4 +8,5 @@ CHANNELS: tuple[Channel, ...] = (
     *admission.CHANNELS,
     *membership.CHANNELS,
     *clipboard.CHANNELS,
+    *files.CHANNELS,
 )

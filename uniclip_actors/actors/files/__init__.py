@@ -1,0 +1,1 @@
+"""File transfer: manifests, receive attempts, the clear cache and the sealed copies."""

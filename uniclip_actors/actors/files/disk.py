@@ -1,0 +1,48 @@
+"""What the cache needs to know of its file system, and how it gets many files onto it quickly."""
+
+import ctypes
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from uniclip_actors.actors.files.names import NameRules
+
+_SINGLE_FLUSHES_MAX = 16
+
+
+def probe_name_rules(folder: Path) -> NameRules:
+    """Asks the file system, since any system can mount one that ignores case, or a FAT disk."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        Path(scratch, "Case").touch()
+        folds = sys.platform == "darwin" or Path(scratch, "case").exists()
+        try:
+            Path(scratch, "why?").touch()
+        except OSError:
+            return NameRules(windows=True, folds=True)
+        return NameRules(windows=False, folds=folds)
+
+
+def start_write_back(descriptor: int, offset: int, length: int) -> None:
+    """Lets the disk work while the network does, and keeps the last flush, or another's, short."""
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, offset, length, os.POSIX_FADV_DONTNEED)
+
+
+def flush_all(files: Sequence[str], folders: Sequence[str]) -> None:
+    if sys.platform == "linux" and len(files) + len(folders) > _SINGLE_FLUSHES_MAX:
+        descriptor = os.open(folders[0], os.O_RDONLY)
+        try:
+            if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+                raise OSError(ctypes.get_errno(), "syncfs failed")
+        finally:
+            os.close(descriptor)
+        return
+    posix = os.name == "posix"  # Windows flushes no folder, and only a file that may be written.
+    for path in (*files, *folders) if posix else files:
+        descriptor = os.open(path, os.O_RDONLY if posix else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

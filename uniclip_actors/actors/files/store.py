@@ -1,0 +1,113 @@
+"""The records of copies and of transfers. Their names and paths are sealed."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.codec import decode, encode
+from uniclip_actors.messages.operations.files import Transfer
+from uniclip_actors.storage.database import Database
+from uniclip_actors.storage.vault import Vault
+
+SCHEMA = """
+CREATE TABLE copies (
+    name TEXT PRIMARY KEY,
+    digest BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    added_ms INTEGER NOT NULL,
+    unsealed INTEGER NOT NULL,
+    listed INTEGER NOT NULL DEFAULT 0,
+    record BLOB NOT NULL,
+    manifest BLOB NOT NULL
+);
+CREATE TABLE transfers (id TEXT PRIMARY KEY, record BLOB NOT NULL)
+"""
+
+
+class Copy(Message, frozen=True):
+    """What is needed of a copy without decoding its manifest."""
+
+    digest: bytes
+    version: bytes
+    size: int
+    title: str
+    uris: tuple[str, ...]
+
+
+class Stock(NamedTuple):
+    name: str
+    digest: bytes
+    size: int
+    added_ms: int
+    unsealed: bool
+    """A sealed copy is still to be made from the user's files."""
+    listed: bool
+    """History was seen to have an entry for it."""
+
+
+class Timeline(Message, frozen=True):
+    transfer: Transfer
+    digest: bytes
+    cause: str
+    """The capture that led to it."""
+    owed: bool = False
+    """It is an explicit send from this device, which ends when its delivery does."""
+
+
+class Store:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    def copy(self, name: str) -> Copy | None:
+        record = self._database.value("SELECT record FROM copies WHERE name = ?", name)
+        return record and decode(self._vault.open(record, "copy", name), Copy)
+
+    def manifest(self, name: str) -> bytes:
+        sealed = self._database.value("SELECT manifest FROM copies WHERE name = ?", name)
+        return self._vault.open(sealed, "manifest", name)
+
+    def save_copy(self, name: str, copy: Copy, manifest: bytes, now_ms: int, seal: bool) -> None:
+        record = self._vault.seal(encode(copy), "copy", name)
+        with self._database.transaction():
+            self._database.execute(
+                "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, 0, ?, ?)",
+                *(name, copy.digest, copy.size, now_ms, seal, record),
+                self._vault.seal(manifest, "manifest", name),
+            )
+
+    def stock(self) -> list[Stock]:
+        rows = self._database.rows(
+            "SELECT name, digest, size, added_ms, unsealed, listed FROM copies ORDER BY rowid"
+        )
+        return [Stock(*row) for row in rows]
+
+    def mark(self, listed: Iterable[str] = (), settled: Iterable[str] = ()) -> None:
+        with self._database.transaction():
+            for change, names in (("listed = 1", listed), ("unsealed = 0", settled)):
+                self._database.execute_many(
+                    f"UPDATE copies SET {change} WHERE name = ?", [(name,) for name in names]
+                )
+
+    def timelines(self) -> list[Timeline]:
+        """Oldest first."""
+        rows = self._database.rows("SELECT id, record FROM transfers ORDER BY rowid")
+        return [decode(self._vault.open(record, "transfer", id), Timeline) for id, record in rows]
+
+    def save_timeline(self, timeline: Timeline, dropped: Iterable[str]) -> None:
+        id = timeline.transfer.id
+        record = self._vault.seal(encode(timeline), "transfer", id)
+        with self._database.transaction():
+            self._database.execute("INSERT OR REPLACE INTO transfers VALUES (?, ?)", id, record)
+            self._delete_timelines(dropped)
+
+    def erase(self, names: Iterable[str], transfer_ids: Iterable[str]) -> None:
+        with self._database.transaction():
+            self._database.execute_many(
+                "DELETE FROM copies WHERE name = ?", [(name,) for name in names]
+            )
+            self._delete_timelines(transfer_ids)
+        self._database.scrub()
+
+    def _delete_timelines(self, ids: Iterable[str]) -> None:
+        self._database.execute_many("DELETE FROM transfers WHERE id = ?", [(id,) for id in ids])

@@ -1,0 +1,222 @@
+"""One copy in the clear, in the cache. All of this is slow, and so for workers.
+
+    NAME/            the files, whole and durable from the moment that the folder exists
+    NAME.partial/    the same tree while it is written, beside the files that span chunks
+    NAME.digests     a keyed hash of each chunk that was written
+
+Nothing is flushed until the end. After a crash, the digests say which chunks reached the disk.
+"""
+# Paths are strings here: making a Path for a small file costs a third as much as writing it.
+# ruff: noqa: PTH102, PTH104, PTH105, PTH114, PTH208, PTH211
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from io import FileIO
+from pathlib import Path
+
+from blake3 import blake3
+
+from uniclip_actors.actors.files.disk import flush_all, start_write_back
+from uniclip_actors.actors.files.layout import Layout
+from uniclip_actors.actors.files.names import NameRules, local_names, path_in_copy, stays_inside
+from uniclip_actors.messages.errors import ProtocolError
+from uniclip_actors.messages.manifest import TOP, ItemKind
+from uniclip_actors.messages.operations.files import Renamed
+from uniclip_actors.runtime.ports import Disk
+from uniclip_actors.storage.durable import flush_folder
+
+PARTIAL = ".partial"
+DIGESTS = ".digests"
+RENAMED_SHOWN_MAX = 100
+
+_DIGEST_BYTES = 16
+_WRITE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a copy from the cache, whole or partial. Half a copy never looks whole."""
+    partial = folder.with_suffix(PARTIAL)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(partial)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(partial))
+    folder.with_suffix(DIGESTS).unlink(missing_ok=True)
+
+
+class Tree:
+    def __init__(self, disk: Disk, folder: Path, layout: Layout, rules: NameRules, key: bytes):
+        self._disk = disk
+        self._folder = folder
+        self._partial = folder.with_suffix(PARTIAL)
+        self._digests = folder.with_suffix(DIGESTS)
+        self._growing = f"{self._partial / 'tree'}{os.sep}"
+        self._layout = layout
+        self._items = layout.items
+        self._key = key
+        self._names = local_names(self._items, rules)
+        self._paths: list[str] = []
+        for item, name in zip(self._items, self._names, strict=True):
+            self._paths.append(
+                name if item.parent == TOP else self._paths[item.parent] + os.sep + name
+            )
+
+    def top_paths(self) -> list[Path]:
+        return [
+            self._folder / path
+            for item, path in zip(self._items, self._paths, strict=True)
+            if item.parent == TOP and item.kind is not ItemKind.LINK
+        ]
+
+    def renamed(self) -> tuple[Renamed, ...]:
+        pairs = [
+            pair for pair in zip(self._items, self._names, strict=True) if pair[0].name != pair[1]
+        ]
+        return tuple(
+            Renamed(path_in_copy(self._items, item.parent, item.name), name)
+            for item, name in pairs[:RENAMED_SHOWN_MAX]
+        )
+
+    def is_intact(self) -> bool:
+        """Pasting hands these very files to applications, which may edit them or move them away."""
+        try:
+            touched = False
+            for index, item in enumerate(self._items):
+                if item.kind is not ItemKind.LINK:
+                    status = os.lstat(self._whole_path(index))
+                    if item.kind is not ItemKind.FOLDER:
+                        touched |= status.st_mtime_ns != item.modified_ns
+                        if status.st_size != item.size:
+                            return False
+            if self._count_entries(f"{self._folder}{os.sep}") > len(self._items):
+                return False
+            return not touched or all(self.read(self._layout.chunks))
+        except (OSError, ProtocolError):
+            return False
+
+    def read(self, chunks: range) -> Iterator[memoryview]:
+        """Reads the whole copy, into one buffer. Raises `ProtocolError` if it was altered."""
+        buffer = self._layout.new_buffer()
+        with self._digests.open("rb") as digests:
+            digests.seek(chunks.start * _DIGEST_BYTES)
+            for chunk in chunks:
+                data = self._read(chunk, buffer, self._whole_path)
+                if self._digest(data) != digests.read(_DIGEST_BYTES):
+                    raise ProtocolError("a cached file was altered")
+                yield data
+
+    def begin(self, stopped: Callable[[], bool]) -> set[int]:
+        """Makes the folders, and gives the chunks that an earlier attempt left intact."""
+        if self._folder.exists():
+            remove_tree(self._folder)
+        self._partial.mkdir(mode=0o700, exist_ok=True)
+        for path in self._folders(self._growing):
+            with suppress(FileExistsError):
+                os.mkdir(path, 0o700)
+        self._digests.touch(mode=0o600)
+        recorded, buffer, intact = self._digests.read_bytes(), self._layout.new_buffer(), set()
+        if recorded:
+            for index, part in self._parts.items():
+                with suppress(FileNotFoundError):  # It exists if a crash cut `publish` short.
+                    os.replace(self._growing + self._paths[index], part)
+        for chunk in self._layout.chunks[: len(recorded) // _DIGEST_BYTES]:
+            if stopped():
+                break
+            with suppress(FileNotFoundError, ProtocolError):
+                digest = self._digest(self._read(chunk, buffer, self._partial_path))
+                if recorded.startswith(digest, chunk * _DIGEST_BYTES):
+                    intact.add(chunk)
+        return intact
+
+    def write(self, chunk: int, data: memoryview) -> None:
+        for index, offset, piece in self._layout.pieces(chunk, data):
+            self._write_piece(index, offset, piece)
+        with FileIO(self._digests, "r+") as digests:
+            digests.seek(chunk * _DIGEST_BYTES)
+            digests.write(self._digest(data))
+
+    def publish(self) -> None:
+        """Completes the tree, makes it durable, and gives it its name."""
+        root, files = self._growing, []
+        for index, item in enumerate(self._items):
+            if item.kind <= ItemKind.EXECUTABLE:
+                files.append(root + self._paths[index])
+                if not item.size:
+                    self._write_piece(index, 0, memoryview(b""))
+                elif part := self._parts.get(index):
+                    os.utime(part, ns=(item.modified_ns, item.modified_ns))
+                    os.replace(part, files[-1])
+        links = self._make_links()
+        folders = self._folders(root)
+        if self._count_entries(root) != len(files) + len(folders) - 1 + links:
+            raise OSError("the file system took two names for one")
+        for item, path in zip(self._items, self._paths, strict=True):
+            if item.kind is ItemKind.FOLDER:
+                os.utime(root + path, ns=(item.modified_ns, item.modified_ns))
+        if self._disk.flushes:
+            flush_all([*files, str(self._digests)], folders)
+        with self._disk.commit():
+            os.rename(root, self._folder)
+            self._partial.rmdir()
+            flush_folder(self._disk, self._folder.parent)
+
+    @cached_property
+    def _parts(self) -> dict[int, str]:
+        """A file that spans chunks goes by a number, so that no partial file bears its name."""
+        return {index: f"{self._partial}{os.sep}{index}" for index in self._layout.split_files()}
+
+    def _partial_path(self, index: int) -> str:
+        return self._parts.get(index) or self._growing + self._paths[index]
+
+    def _whole_path(self, index: int) -> str:
+        return f"{self._folder}{os.sep}{self._paths[index]}"
+
+    def _folders(self, root: str) -> list[str]:
+        pairs = zip(self._items, self._paths, strict=True)
+        return [root, *(root + path for item, path in pairs if item.kind is ItemKind.FOLDER)]
+
+    def _count_entries(self, root: str) -> int:
+        return sum(len(os.listdir(folder)) for folder in self._folders(root))
+
+    def _write_piece(self, index: int, offset: int, piece: memoryview) -> None:
+        item, path, length = self._items[index], self._partial_path(index), len(piece)
+        descriptor = os.open(path, _WRITE, 0o700 if item.kind is ItemKind.EXECUTABLE else 0o600)
+        try:
+            if offset:
+                os.lseek(descriptor, offset, os.SEEK_SET)
+            while (written := os.write(descriptor, piece)) < len(piece):
+                piece = piece[written:]
+            if length < item.size and self._disk.flushes:
+                start_write_back(descriptor, offset, length)
+        finally:
+            os.close(descriptor)
+        if length == item.size:
+            os.utime(path, ns=(item.modified_ns, item.modified_ns))
+
+    def _make_links(self) -> int:
+        """They come last, so that nothing is ever written through one."""
+        depths, made = Counter({TOP: -1}), 0
+        for index, item in enumerate(self._items):
+            if item.kind is ItemKind.FOLDER:
+                depths[index] = depths[item.parent] + 1
+            elif item.kind is ItemKind.LINK and stays_inside(item.target, depths[item.parent]):
+                path = self._growing + self._paths[index]
+                with suppress(OSError):  # Windows lets few users make links, and FAT has none.
+                    os.symlink(item.target, path)
+                made += os.path.islink(path)
+        return made
+
+    def _read(self, chunk: int, buffer: memoryview, locate: Callable[[int], str]) -> memoryview:
+        data = self._layout.fit(chunk, buffer)
+        for index, offset, piece in self._layout.pieces(chunk, data):
+            with FileIO(locate(index)) as file:
+                file.seek(offset)
+                if file.readinto(piece) != len(piece):
+                    raise ProtocolError("a cached file was cut short")
+        return data
+
+    def _digest(self, data: memoryview) -> bytes:
+        return blake3(data, key=self._key).digest(_DIGEST_BYTES)

@@ -1,0 +1,214 @@
+"""Sending files, pasting them into a folder, and following their transfers."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from uniclip_actors.cli import core
+from uniclip_actors.hosts.files import LocalFiles, handle_of, path_of
+from uniclip_actors.messages.base import Event
+from uniclip_actors.messages.operations.clipboard import DeliveryState
+from uniclip_actors.messages.operations.files import (
+    UNKNOWN_TRANSFER,
+    CancelOutcome,
+    CancelTransfer,
+    FilesSent,
+    ListTransfers,
+    SendFiles,
+    SkipReason,
+    Transfer,
+)
+from uniclip_actors.messages.values import URI_LIST, Snapshot
+
+_SHORT_ID = 8
+_ARRIVED = (DeliveryState.ACCEPTED, DeliveryState.DUPLICATE)
+_OWED = (DeliveryState.OFFLINE, DeliveryState.WAITING)
+
+_WHY_SKIPPED = {
+    SkipReason.LINK_LEAVES_FOLDER: "a link that could lead out of the folder",
+    SkipReason.SPECIAL: "a device, a pipe or a socket",
+    SkipReason.UNREADABLE: "it cannot be read",
+}
+_OUTCOMES = {
+    None: "your settings send it no files",
+    DeliveryState.ACCEPTED: "delivered",
+    DeliveryState.DUPLICATE: "delivered; it already had this copy",
+    DeliveryState.OFFLINE: "offline; queued until it returns",
+    DeliveryState.WAITING: "not in step with this device yet; queued",
+    DeliveryState.DECLINED: "its settings take no files from this device",
+    DeliveryState.CANCELLED: "cancelled",
+}
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--device", "devices", multiple=True, help="Only to this device. May be repeated.")
+@click.option("--queue", is_flag=True, help="Succeed even if a device gets them only later.")
+def send(paths: tuple[str, ...], devices: tuple[str, ...], queue: bool) -> None:
+    """Copy files and folders, and wait until the other devices have them."""
+    handles = tuple(map(_chosen, paths))
+    targets: tuple[str, ...] = ()
+    if devices:
+        from uniclip_actors.cli.devices import resolve_device
+
+        targets = tuple(map(resolve_device, devices))
+    with progress_bars() as on_event:
+        sent = core.call(SendFiles(handles, targets or None), on_event=on_event)
+
+    states = dict.fromkeys(targets) | {each.device: each.state for each in sent.deliveries}
+    good = (*_ARRIVED, *_OWED) if queue else _ARRIVED
+    lacking = [device for device, state in states.items() if state not in good]
+    failed = bool(lacking) if targets else len(lacking) == len(states) and bool(states or not queue)
+    names = _device_names() if failed or not core.wants_json() else {}
+    lines = {
+        device: f"{names.get(device, device)}: {_outcome(sent, device, state)}"
+        for device, state in states.items()
+    }
+    core.show(
+        {
+            "id": sent.entry_id,
+            "deliveries": sent.deliveries,
+            "skipped": sent.skipped,
+            "failures": sent.failures,
+        },
+        *(line for device, line in lines.items() if not (failed and device in lacking)),
+    )
+    for each in sent.skipped:
+        core.warn(f"Left out {each.path}: {_WHY_SKIPPED[each.reason]}.")
+    if failed and not lacking:
+        raise core.Failed("No other device takes files from this one; they are in history here.")
+    if failed:
+        raise core.Failed(core.safe("; ".join(lines[device] for device in lacking)))
+    if sent.skipped:
+        raise core.Failed("The rest was sent.")
+
+
+def _chosen(typed: str) -> str:
+    """Checks a path before anything is sent. The daemon has its own /dev/stdin and /proc/self."""
+    if not os.path.lexists(path := typed):
+        handle = LocalFiles().from_uri(typed)
+        path = path_of(handle) if handle else os.path.expanduser(typed)  # noqa: PTH111
+    try:
+        mode = os.stat(path).st_mode  # noqa: PTH116 - Path("") would be the whole current folder.
+    except OSError as error:
+        raise core.Failed(core.safe(f"Cannot send '{typed}': {error.strerror}.")) from None
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise core.Failed(core.safe(f"Cannot send '{typed}': it is not a file or a folder."))
+    if not os.access(path, os.R_OK):
+        raise core.Failed(core.safe(f"Cannot send '{typed}': Permission denied."))
+    whole = Path(path).absolute()
+    if ".." in whole.parts or whole.parts[1:2] in (("dev",), ("proc",)):
+        keeps_name = (
+            whole.name != ".."
+            and not whole.is_relative_to("/dev/fd")
+            and whole.parent != Path("/dev")
+        )
+        whole = whole.parent.resolve() / whole.name if keeps_name else whole.resolve()
+    return handle_of(whole)
+
+
+def _outcome(sent: FilesSent, device: str, state: DeliveryState | None) -> str:
+    failure = sent.failures.get(device)
+    return failure.advice if failure else _OUTCOMES.get(state, "failed")
+
+
+def paste_files(snapshot: Snapshot, folder: Path) -> None:
+    from uniclip_actors.actors.files.uris import read_uris
+    from uniclip_actors.hosts.pasting import copy_into
+
+    handles = map(LocalFiles().from_uri, read_uris(snapshot.get(URI_LIST) or b""))
+    if not (sources := [Path(path_of(handle)) for handle in handles if handle]):
+        raise core.Failed("These are not files; leave out --to, and redirect the output instead.")
+
+    def renamed(source: Path, name: str) -> None:
+        core.warn(f"Renamed {source.name} to {name}.")
+
+    try:
+        pasted = [str(path) for path in copy_into(folder, sources, renamed)]
+    except OSError as error:
+        raise core.Failed(
+            core.safe(f"Cannot paste into '{folder}': {error.strerror or error}.")
+        ) from None
+    core.show({"paths": [core.safe(path, lines=True) for path in pasted]}, *pasted)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[Event], None] | None]:
+    """Gives an `on_event` that draws transfers on a terminal, or None where there is none."""
+    if core.wants_json() or not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    from uniclip_actors.cli.bars import Bars
+
+    bars = Bars()
+    try:
+        yield bars.on_event
+    finally:
+        bars.close()
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def transfers(context: click.Context) -> None:
+    """List the transfers of files, or cancel one."""
+    if context.invoked_subcommand:
+        return
+    found = core.call(ListTransfers())
+    if core.wants_json() or not found:
+        core.show(found, "No files have been sent or received.")
+        return
+    names = _device_names()
+    rows = [
+        (
+            each.id[:_SHORT_ID],
+            each.state,
+            f"{'from' if each.incoming else 'to'} {names.get(each.device, each.device[:_SHORT_ID])}",
+            f"{core.size(each.bytes_done)} of {core.size(each.bytes_total)}",
+            each.title,
+        )
+        for each in found
+    ]
+    heading, *lines = core.table(["id", "state", "device", "progress", "files"], rows)
+    core.say(
+        heading, *(line for pair in zip(lines, found, strict=True) for line in _with_notes(*pair))
+    )
+
+
+def _with_notes(line: str, transfer: Transfer) -> Iterator[str]:
+    yield line
+    if transfer.failure:
+        yield f"  {transfer.failure.advice}"
+    for each in transfer.renamed:
+        yield f"  Renamed {each.path} to {each.name}."
+
+
+@transfers.command()
+@click.argument("transfer", metavar="ID")
+def cancel(transfer: str) -> None:
+    """Stop a transfer at both ends, or take back a queued send."""
+    start = transfer.strip().lower()
+    ids = [each.id for each in core.call(ListTransfers()) if start and each.id.startswith(start)]
+    if len(ids) != 1:
+        raise core.Failed(
+            "Several transfers start so; give more of the id." if ids else UNKNOWN_TRANSFER.advice
+        )
+    outcome = core.call(CancelTransfer(ids[0]))
+    sentences = {
+        CancelOutcome.CANCELLED: "Cancelled.",
+        CancelOutcome.TOO_LATE: "Too late: the files have arrived.",
+        CancelOutcome.SUPERSEDED: "It had failed already.",
+    }
+    if outcome is CancelOutcome.TOO_LATE:
+        raise core.Failed(sentences[outcome])
+    core.show({"id": ids[0], "outcome": outcome}, sentences[outcome])
+
+
+def _device_names() -> dict[str, str]:
+    from uniclip_actors.messages.operations.membership import ListDevices
+
+    return {each.id: each.name for each in core.call(ListDevices())}
