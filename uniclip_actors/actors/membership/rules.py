@@ -23,6 +23,9 @@ def settle(ledger: Ledger) -> Survey:
     dismissal = ledger.marks.dismissal
     if dismissal and lineage.id_of(dismissal.body) in ledger.nodes:
         ledger = ledger.marked(dismissal=None, dismissers=())
+    for device, suffix in ledger.suffixes.items():
+        if suffix.end.id in ledger.nodes:  # Another peer has delivered it.
+            ledger = discard_suffix(ledger, device)
     while True:
         survey = Survey(ledger)
         ahead = [f for f in survey.forks if not f.ours and not isinstance(f.root.event, Remove)]

@@ -15,8 +15,7 @@ from uniclip_actors.messages.operations.membership import (
     Relation,
 )
 
-_DECISION_WAITS = "A removal or a split of the devices waits for your decision; see the choices."
-_PAUSED = "Sync with some devices is paused until that is decided."
+_PAUSED = "Sync with some devices is paused until a removal is decided."
 _RECOVERING = "This device joins the other group as soon as one of its members can be reached."
 _DIVERGED = "Some members disagree about who belongs, so nothing syncs with them; see the devices."
 
@@ -43,7 +42,6 @@ def concerns(survey: Survey, roster: Roster) -> tuple[str, ...]:
     split = (Relation.DIVERGED, Relation.INVALID)
     sentences = {
         NOT_A_MEMBER.advice: not roster.active,
-        _DECISION_WAITS: roster.decisions_waiting > 0,
         _PAUSED: bool(survey.paused),
         _RECOVERING: survey.ledger.marks.recovery is not None,
         _DIVERGED: any(peer.active and peer.relation in split for peer in roster.peers.values()),
