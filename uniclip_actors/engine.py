@@ -12,6 +12,7 @@ from uniclip_actors.actors.admission.actor import Admission
 from uniclip_actors.actors.clipboard.actor import ClipboardSync
 from uniclip_actors.actors.engine.actor import Root
 from uniclip_actors.actors.engine.children import Needs, Role
+from uniclip_actors.actors.files.actor import FileTransfer
 from uniclip_actors.actors.membership.actor import Membership
 from uniclip_actors.actors.session.actor import SessionSupervisor
 from uniclip_actors.actors.space.actor import SpaceSession
@@ -53,6 +54,7 @@ ROLES = (
     Role(SessionSupervisor, Needs.PROFILE),
     Role(Admission, Needs.PROFILE),
     Role(Membership, Needs.SPACE),
+    Role(FileTransfer, Needs.SPACE),
     Role(ClipboardSync, Needs.SPACE),
 )
 """The engine's children. They stop in the reverse of this order."""

@@ -12,6 +12,8 @@ COMMANDS = {
     "Clipboard": {
         "copy": "clipboard:copy",
         "paste": "clipboard:paste",
+        "send": "files:send",
+        "transfers": "files:transfers",
         "restore": "clipboard:restore",
         "resend": "clipboard:resend",
         "deliveries": "clipboard:deliveries",
@@ -41,6 +43,7 @@ COMMANDS = {
         "watch": "tools:watch",
         "console": "tools:console",
         "diagnostics": "diagnostics:diagnostics",
+        "simulate": "simulate:simulate",
         "schema": "tools:schema",
     },
 }

@@ -23,7 +23,6 @@ from uniclip_actors.messages.operations.clipboard import (
 )
 from uniclip_actors.messages.values import (
     CLIP_BYTES_MAX,
-    FILES,
     PNG,
     TEXT,
     Representation,
@@ -36,7 +35,7 @@ _SIGNATURES = {b"\x89PNG\r\n\x1a\n": PNG, b"\xff\xd8\xff": "image/jpeg"}
 _WHY_UNAVAILABLE = {
     Unavailable.NOTHING_ACTIVE: "The clipboard is empty; copy something first.",
     Unavailable.NOT_FOUND: "No entry has that id; see `uniclip history`.",
-    Unavailable.LOST: "That entry's content is lost; copy it again.",
+    Unavailable.LOST: "That entry's content is lost, or on no device that is online.",
     Unavailable.DAMAGED: "That entry is damaged and cannot be read; copy it again.",
     Unavailable.NOT_APPLICABLE: "That entry has no such format.",
 }
@@ -85,15 +84,18 @@ def _read_input() -> bytes:
 @click.option(
     "--type", "mime", type=_mime, metavar="MIME", help="By default text, if there is any."
 )
-def paste(entry: str | None, mime: str | None) -> None:
-    """Write the clipboard, or a history entry, to standard output."""
-    snapshot = core.call(Paste(entry))
+@click.option("--to", "folder", metavar="DIR", help="Put files here. Nothing is overwritten.")
+def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
+    """Write the clipboard, or a history entry, to standard output or a folder."""
+    if folder is not None:
+        from uniclip_actors.cli import files
+    snapshot = core.call(Paste(entry)) if folder is None else files.call_with_progress(Paste(entry))
     if isinstance(snapshot, Unavailable):
         raise core.Failed(_WHY_UNAVAILABLE[snapshot])
-    offered = [each.mime for each in snapshot.representations if each.mime != FILES]
-    if not offered and snapshot.representations:
-        raise core.Failed("These are files; name a folder for them with `--to DIR`.")
-    if not offered:
+    if folder is not None:
+        files.paste_files(snapshot, folder)
+        return
+    if not (offered := [each.mime for each in snapshot.representations]):
         raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
     mime = mime or min(offered, key=lambda each: (each != TEXT, each != PNG))
     if (data := snapshot.get(mime)) is None:
@@ -107,7 +109,9 @@ def paste(entry: str | None, mime: str | None) -> None:
 @click.option("--paths", "mode", flag_value=RestoreMode.FILE_PATHS.value, help="As file paths.")
 def restore(entry: str, mode: str | None) -> None:
     """Put a history entry back on the clipboard of every device."""
-    sent = core.call(Restore(entry, RestoreMode(mode or RestoreMode.ALL_FORMATS)))
+    from uniclip_actors.cli.files import call_with_progress
+
+    sent = call_with_progress(Restore(entry, RestoreMode(mode or RestoreMode.ALL_FORMATS)))
     if isinstance(sent, Unavailable):
         raise core.Failed(_WHY_UNAVAILABLE[sent])
     core.show(_as_json(sent), "It is on the clipboard.")

@@ -3,15 +3,16 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from uniclip_actors.cli import core
 from uniclip_actors.hosts.files import LocalFiles, handle_of, path_of
-from uniclip_actors.messages.base import Event
+from uniclip_actors.messages.base import Operation
 from uniclip_actors.messages.operations.clipboard import DeliveryState
 from uniclip_actors.messages.operations.files import (
     UNKNOWN_TRANSFER,
@@ -24,6 +25,8 @@ from uniclip_actors.messages.operations.files import (
     Transfer,
 )
 from uniclip_actors.messages.values import URI_LIST, Snapshot
+
+R = TypeVar("R")
 
 _SHORT_ID = 8
 _ARRIVED = (DeliveryState.ACCEPTED, DeliveryState.DUPLICATE)
@@ -57,8 +60,7 @@ def send(paths: tuple[str, ...], devices: tuple[str, ...], queue: bool) -> None:
         from uniclip_actors.cli.devices import resolve_device
 
         targets = tuple(map(resolve_device, devices))
-    with progress_bars() as on_event:
-        sent = core.call(SendFiles(handles, targets or None), on_event=on_event)
+    sent = call_with_progress(SendFiles(handles, targets or None))
 
     states = dict.fromkeys(targets) | {each.device: each.state for each in sent.deliveries}
     good = (*_ARRIVED, *_OWED) if queue else _ARRIVED
@@ -117,7 +119,7 @@ def _outcome(sent: FilesSent, device: str, state: DeliveryState | None) -> str:
     return failure.advice if failure else _OUTCOMES.get(state, "failed")
 
 
-def paste_files(snapshot: Snapshot, folder: Path) -> None:
+def paste_files(snapshot: Snapshot, folder: str) -> None:
     from uniclip_actors.actors.files.uris import read_uris
     from uniclip_actors.hosts.pasting import copy_into
 
@@ -129,7 +131,7 @@ def paste_files(snapshot: Snapshot, folder: Path) -> None:
         core.warn(f"Renamed {source.name} to {name}.")
 
     try:
-        pasted = [str(path) for path in copy_into(folder, sources, renamed)]
+        pasted = [str(path) for path in copy_into(Path(folder).expanduser(), sources, renamed)]
     except OSError as error:
         raise core.Failed(
             core.safe(f"Cannot paste into '{folder}': {error.strerror or error}.")
@@ -137,19 +139,14 @@ def paste_files(snapshot: Snapshot, folder: Path) -> None:
     core.show({"paths": [core.safe(path, lines=True) for path in pasted]}, *pasted)
 
 
-@contextmanager
-def progress_bars() -> Iterator[Callable[[Event], None] | None]:
-    """Gives an `on_event` that draws transfers on a terminal, or None where there is none."""
+def call_with_progress(operation: Operation[R]) -> R:
+    """Runs an operation that may move files: for as long as it takes, with bars on a terminal."""
     if core.wants_json() or not (sys.stderr and sys.stderr.isatty()):
-        yield None
-        return
+        return core.call(operation, deadline_s=SendFiles.deadline_s)
     from uniclip_actors.cli.bars import Bars
 
-    bars = Bars()
-    try:
-        yield bars.on_event
-    finally:
-        bars.close()
+    with closing(Bars()) as bars:
+        return core.call(operation, deadline_s=SendFiles.deadline_s, on_event=bars.on_event)
 
 
 @click.group(invoke_without_command=True)
@@ -167,7 +164,7 @@ def transfers(context: click.Context) -> None:
         (
             each.id[:_SHORT_ID],
             each.state,
-            f"{'from' if each.incoming else 'to'} {names.get(each.device, each.device[:_SHORT_ID])}",
+            ("from " if each.incoming else "to ") + names.get(each.device, each.device[:_SHORT_ID]),
             f"{core.size(each.bytes_done)} of {core.size(each.bytes_total)}",
             each.title,
         )

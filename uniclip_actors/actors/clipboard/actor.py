@@ -7,6 +7,7 @@ from uniclip_actors.actors.clipboard.active import Active, PassOnDue
 from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
 from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
+from uniclip_actors.actors.clipboard.files import Files
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.recall import Recall
@@ -20,6 +21,13 @@ from uniclip_actors.messages.mail.clipboard import (
     ForgetEntries,
 )
 from uniclip_actors.messages.mail.engine import Request, Restarted
+from uniclip_actors.messages.mail.files import (
+    FILE_TRANSFER,
+    CopyFiles,
+    FilesDescribed,
+    FilesPlaced,
+    WithdrawFiles,
+)
 from uniclip_actors.messages.mail.history import (
     HISTORY,
     ClipLoaded,
@@ -69,12 +77,13 @@ class ClipboardSync(Actor[Mail]):
         self._peers = peers = Peers(self, profile.device_id, space.id)
         self._archive = archive = Archive(self)
         self._bulk = Bulk(self)
+        self._files = files = Files(self)
         self._active = active = Active(self, store, peers)
         self._outbox = outbox = Outbox(self, store, peers, archive)
-        self._sending = Sending(self, peers, archive, active, outbox)
+        self._sending = Sending(self, peers, archive, active, outbox, files)
         self._board = board = self.own(self._sending.board)
-        self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk)
-        self._recall = Recall(self, archive, active, outbox, self._sending)
+        self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk, files)
+        self._recall = Recall(self, archive, active, outbox, self._sending, files)
         self._watching = False
         self._in_use: EntriesInUse | None = None
         self._publish_in_use()
@@ -95,6 +104,12 @@ class ClipboardSync(Actor[Mail]):
                 self._sending.digested(copy, stamp, digest)
             case StreamOpened() | StreamFailed() | StreamEnded():
                 self._bulk.receive(message)
+            case FilesDescribed() | FilesPlaced():
+                self._files.answered(message)
+            case CopyFiles():
+                self._sending.send_files(message)
+            case WithdrawFiles(digest, device):
+                self._outbox.withdraw(digest, device)
             case PassOnDue():
                 self._active.pass_on(message)
             case PatienceOver(operation_id):
@@ -112,6 +127,8 @@ class ClipboardSync(Actor[Mail]):
                     self._archive.ask_again()
                 elif actor == NETWORK.name:
                     self._bulk.fail_unopened()
+                elif actor == FILE_TRANSFER.name:
+                    self._files.ask_again()
             case _:
                 assert_never(message)
         self._commit()
@@ -220,3 +237,4 @@ class ClipboardSync(Actor[Mail]):
         if in_use != self._in_use:
             self._in_use = in_use
             self.publish(in_use)
+        self._files.publish_in_use(self._active.register.activation, self._outbox.lasting())

@@ -11,16 +11,22 @@ from uniclip_actors.actors.clipboard.bulk import inline_or_outline
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.store import Parcel, Store
 from uniclip_actors.messages.events.clipboard import DeliveryChanged
+from uniclip_actors.messages.mail.files import FilesDelivered
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
 from uniclip_actors.messages.operations.clipboard import Delivery, DeliveryState
-from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.messages.values import Kind, Snapshot
 from uniclip_actors.messages.wire.clipboard import Activation, Offer, Outline
 from uniclip_actors.runtime.actor import Actor
 
 OFFERS_IN_FLIGHT_MAX = 64
 """A peer that is this far behind gets the newest copy when it has answered, like one returning."""
 
-_RECEIPTS = (DeliveryState.ACCEPTED, DeliveryState.DUPLICATE, DeliveryState.DECLINED)
+_RECEIPTS = (
+    DeliveryState.ACCEPTED,
+    DeliveryState.DUPLICATE,
+    DeliveryState.DECLINED,
+    DeliveryState.CANCELLED,
+)
 
 
 @dataclass
@@ -54,6 +60,14 @@ class Outbox:
 
     def parcels(self) -> list[Parcel]:
         return [parcel for owed in self._owed.values() for parcel in owed.values()]
+
+    def lasting(self) -> list[tuple[str, Parcel]]:
+        return [
+            (device, parcel)
+            for device, owed in self._owed.items()
+            for parcel in owed.values()
+            if parcel.lasting and parcel.entry_id
+        ]
 
     def deliveries(self, entry_id: str) -> tuple[Delivery, ...]:
         stored = self._store.deliveries(entry_id).items()
@@ -140,6 +154,11 @@ class Outbox:
             session.missed = sorted(missed, key=lambda it: it.activation.stamp, reverse=True)
         self._catch_up(device)
 
+    def withdraw(self, digest: bytes, device: str) -> None:
+        for parcel in list(self._owed[device].values()):
+            if parcel.activation.capture.digest == digest:
+                self.receipt(device, parcel.id, DeliveryState.CANCELLED)
+
     def drop_former_members(self) -> None:
         for device, owed in self._owed.items():
             if not self._peers.is_member(device):
@@ -167,6 +186,9 @@ class Outbox:
         for parcel, device, state, _ in self._changes:
             assert parcel.entry_id
             self._actor.emit(DeliveryChanged(parcel.entry_id, device, self._shown(device, state)))
+            if parcel.lasting and state is not DeliveryState.PENDING:
+                digest = parcel.activation.capture.digest
+                self._actor.publish(FilesDelivered(digest, device, parcel.id, state))
         self._changes.clear()
 
     def _shown(self, device: str, state: DeliveryState) -> DeliveryState:
@@ -211,6 +233,10 @@ class Outbox:
             self.receipt(device, parcel.id, DeliveryState.FAILED)
         elif (missed or parcel.id in self._owed[device]) and self._is_due(device, parcel):
             self.offer(device, parcel.activation, answer.clip.snapshot, store_only=missed)
+            if parcel.activation.kind is Kind.FILE:  # Its receipt may be hours away.
+                self._owed[device][parcel.id] = session.missed.pop() if missed else parcel
+                session.catching_up = None
+                self._catch_up(device)
         else:
             session.catching_up = None
             self._catch_up(device)

@@ -6,24 +6,39 @@ from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
 from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.files import Files, as_paths
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.sending import Copy, Sending
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
-from uniclip_actors.messages.operations.clipboard import Resend, Restore, RestoreMode, Unavailable
-from uniclip_actors.messages.values import TEXT, Representation, Snapshot
+from uniclip_actors.messages.operations.clipboard import (
+    CLIPBOARD_MOVED_ON,
+    Resend,
+    Restore,
+    RestoreMode,
+    Unavailable,
+)
+from uniclip_actors.messages.operations.files import FILES_LOST
+from uniclip_actors.messages.values import TEXT, Clip, Kind, Representation, Snapshot
 from uniclip_actors.runtime.actor import Actor
 
 
 class Recall:
     def __init__(
-        self, actor: Actor[Any], archive: Archive, active: Active, outbox: Outbox, sending: Sending
+        self,
+        actor: Actor[Any],
+        archive: Archive,
+        active: Active,
+        outbox: Outbox,
+        sending: Sending,
+        files: Files,
     ) -> None:
         self._actor = actor
         self._archive = archive
         self._active = active
         self._outbox = outbox
         self._sending = sending
+        self._files = files
 
     def paste(self, operation_id: str, entry_id: str | None) -> None:
         finish, register = partial(self._actor.finish, operation_id), self._active.register
@@ -32,18 +47,37 @@ class Recall:
             is_empty = isinstance(outcome, Snapshot) and not outcome.representations
             finish(Unavailable.NOTHING_ACTIVE if is_empty else outcome)
 
-        if not entry_id and self._active.snapshot:
-            finish(self._active.snapshot)
+        def give(clip: Clip) -> None:
+            if clip.snapshot.kind is Kind.FILE:
+                self._place(operation_id, clip, finish)
+            else:
+                finish(clip.snapshot)
+
+        if not entry_id and self._active.snapshot and register.activation:
+            give(Clip(register.activation.capture, self._active.snapshot))
         elif entry_id := entry_id or register.entry_id:
-            self._load(operation_id, entry_id, lambda loaded: finish(loaded.clip.snapshot))
+            self._load(operation_id, entry_id, lambda loaded: give(loaded.clip))
         elif register.deleted:
             finish(Unavailable.NOTHING_ACTIVE)
         else:
             self._sending.board.read(read)
 
     def restore(self, operation_id: str, restore: Restore) -> None:
+        stamp = self._active.register.stamp
+
+        def put_files_back(manifest: Snapshot, pasteable: Snapshot) -> None:
+            if self._active.register.stamp != stamp:
+                self._actor.finish(operation_id, CLIPBOARD_MOVED_ON)
+            elif restore.mode is RestoreMode.FILE_PATHS:
+                self._sending.send(Copy(as_paths(pasteable), operation_id, targets=()))
+            else:
+                self._sending.send(Copy(manifest, operation_id, pasteable=pasteable))
+
         def put_back(loaded: ClipLoaded) -> None:
-            if snapshot := _in_mode(loaded.clip.snapshot, restore.mode):
+            clip = loaded.clip
+            if clip.snapshot.kind is Kind.FILE and restore.mode is not RestoreMode.PLAIN_TEXT:
+                self._place(operation_id, clip, partial(put_files_back, clip.snapshot))
+            elif snapshot := _in_mode(loaded.clip.snapshot, restore.mode):
                 self._sending.send(Copy(snapshot, operation_id))
             else:
                 self._actor.finish(operation_id, Unavailable.NOT_APPLICABLE)
@@ -83,6 +117,17 @@ class Recall:
             capture_id
         ):
             self._archive.load(entry_id, loaded)
+
+    def _place(self, operation_id: str, clip: Clip, then: Callable[[Snapshot], None]) -> None:
+        def placed(result: Snapshot | Failure) -> None:
+            if isinstance(result, Snapshot):
+                then(result)
+            else:
+                self._actor.finish(
+                    operation_id, Unavailable.LOST if result == FILES_LOST else result
+                )
+
+        self._files.place(clip, placed)
 
     def _load(self, operation_id: str, entry_id: str, then: Callable[[ClipLoaded], None]) -> None:
         def answered(answer: ClipLoaded | ClipMissing) -> None:

@@ -10,15 +10,18 @@ from uniclip_actors.actors.clipboard.active import Active
 from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.bulk import Bulk
+from uniclip_actors.actors.clipboard.files import Files, names_files
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.register import Arrival, is_in_future, judge
 from uniclip_actors.crypto.identity import content_digest
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.events.clipboard import ClipReceived
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing, ClipNotSaved, ClipSaved
 from uniclip_actors.messages.operations.clipboard import DeliveryState
+from uniclip_actors.messages.operations.files import TRANSFER_CANCELLED
 from uniclip_actors.messages.operations.history import ENTRY_DELETED
-from uniclip_actors.messages.values import CLIP_BYTES_MAX, Clip, Snapshot
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Clip, Kind, Snapshot
 from uniclip_actors.messages.wire.clipboard import Activation, Offer, Outline, Pull, Receipt, Report
 from uniclip_actors.runtime.actor import Actor
 
@@ -47,6 +50,7 @@ class Receiving:
         outbox: Outbox,
         board: Board,
         bulk: Bulk,
+        files: Files,
     ) -> None:
         self._actor = actor
         self._peers = peers
@@ -55,6 +59,7 @@ class Receiving:
         self._outbox = outbox
         self._board = board
         self._bulk = bulk
+        self._files = files
         self._attempts: dict[str, _Attempt] = {}
 
     def __len__(self) -> int:
@@ -123,12 +128,25 @@ class Receiving:
     def _arrived(self, attempt: _Attempt, snapshot: Snapshot) -> None:
         if snapshot.kind is not attempt.activation.kind:
             self._end(attempt, DeliveryState.FAILED)  # The switches were checked for another kind.
+        elif names_files(snapshot):
+            self._end(attempt, DeliveryState.FAILED)  # They would be this device's own files.
+        elif attempt.activation.kind is Kind.FILE:
+            activation, sender = attempt.activation, next(iter(attempt.senders))
+            then = partial(self._write, attempt, snapshot)
+            self._files.place(Clip(activation.capture, snapshot), then, sender, activation.explicit)
+        else:
+            self._write(attempt, snapshot, snapshot)
+
+    def _write(self, attempt: _Attempt, snapshot: Snapshot, pasteable: Snapshot | Failure) -> None:
+        if isinstance(pasteable, Failure):
+            cancelled = pasteable == TRANSFER_CANCELLED
+            self._end(attempt, DeliveryState.CANCELLED if cancelled else DeliveryState.FAILED)
             return
 
         def wanted() -> bool:
             return attempt.activates and self._active.would_take(attempt.activation.stamp)
 
-        self._board.write(snapshot, partial(self._written, attempt, snapshot), wanted)
+        self._board.write(pasteable, partial(self._written, attempt, snapshot), wanted)
 
     def _written(self, attempt: _Attempt, snapshot: Snapshot, succeeded: bool) -> None:
         if succeeded:

@@ -8,17 +8,26 @@ from typing import Any
 from uniclip_actors.actors.clipboard.active import Active
 from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.board import Board
+from uniclip_actors.actors.clipboard.files import Files, names_files
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.register import Stamp
 from uniclip_actors.actors.clipboard.store import Parcel
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.events.clipboard import CaptureFailed
+from uniclip_actors.messages.mail.files import CopyFiles, FilesCopied
 from uniclip_actors.messages.mail.history import ClipNotSaved, ClipSaved
 from uniclip_actors.messages.operations import clipboard as op
-from uniclip_actors.messages.values import CLIP_BYTES_MAX, FORMATS_MAX, Capture, Clip, Snapshot
+from uniclip_actors.messages.values import (
+    CLIP_BYTES_MAX,
+    FORMATS_MAX,
+    Capture,
+    Clip,
+    Kind,
+    Snapshot,
+)
 from uniclip_actors.messages.wire.clipboard import INLINE_BYTES_MAX, Activation
 from uniclip_actors.runtime.actor import Actor
 
@@ -35,7 +44,8 @@ class Copy:
     waits: bool = False
     """The operation waits for receipts."""
     on_clipboard: bool = True
-    lasting: bool = False
+    pasteable: Snapshot | None = None
+    """What stands on the clipboard for a manifest."""
 
 
 class Digested(Message, frozen=True):
@@ -57,7 +67,13 @@ class _Waiting:
 
 class Sending:
     def __init__(
-        self, actor: Actor[Any], peers: Peers, archive: Archive, active: Active, outbox: Outbox
+        self,
+        actor: Actor[Any],
+        peers: Peers,
+        archive: Archive,
+        active: Active,
+        outbox: Outbox,
+        files: Files,
     ) -> None:
         self.board = Board(actor, self._captured)
         self._actor = actor
@@ -65,7 +81,9 @@ class Sending:
         self._archive = archive
         self._active = active
         self._outbox = outbox
+        self._files = files
         self._waiting: dict[str, _Waiting] = {}
+        self._file_sends: dict[str, CopyFiles] = {}
 
     def send(self, copy: Copy) -> None:
         """Carries out an operation. Raises `EngineError` if the copy is not acceptable."""
@@ -76,9 +94,29 @@ class Sending:
             raise EngineError(op.CLIP_TOO_LARGE)
         self.check_targets(copy.targets)
         if copy.on_clipboard:
-            self.board.write(copy.snapshot, partial(self._written, copy))
+            self.board.write(copy.pasteable or copy.snapshot, partial(self._written, copy))
         else:
             self._stamp(copy)
+
+    def send_files(self, request: CopyFiles) -> None:
+        """As an operation, but the result goes to file transfer, which waits for the bytes."""
+
+        def send(pasteable: Snapshot | Failure) -> None:
+            try:
+                if isinstance(pasteable, Failure):
+                    raise EngineError(pasteable)
+                copy = Copy(request.snapshot, request.token, request.targets, automatic=False)
+                copy.pasteable = pasteable
+                self.send(copy)
+            except EngineError as error:
+                self._finish(request.token, error.failure)
+
+        self._file_sends[request.token] = request
+        if request.pasteable:
+            send(request.pasteable)
+        else:
+            capture = Capture(request.token, self._peers.me, 0, content_digest(request.snapshot))
+            self._files.place(Clip(capture, request.snapshot), send)
 
     def check_targets(self, targets: tuple[str, ...] | None) -> None:
         if not all(map(self._peers.is_member, targets or ())):
@@ -89,10 +127,15 @@ class Sending:
         targets = () if copy.automatic and not peers.settings.sync.automatic else copy.targets
         capture = Capture(self._actor.new_id(), peers.me, self._actor.ports.clock.now_ms(), digest)
         kind = snapshot.kind
-        activation = Activation(
-            peers.space_id, *stamp, peers.audience(kind, targets), capture, kind
+        # A copy takes over the deliveries of the same content, so it inherits what they owe.
+        lasting = kind is Kind.FILE and (
+            not copy.automatic
+            or any(owed.activation.capture.digest == digest for _, owed in self._outbox.lasting())
         )
-        parcel = Parcel(activation, lasting=copy.lasting)
+        activation = Activation(
+            peers.space_id, *stamp, peers.audience(kind, targets), capture, kind, lasting
+        )
+        parcel = Parcel(activation, lasting=lasting)
         self._outbox.add(parcel, snapshot)
         if copy.on_clipboard:
             self._active.advance(activation, snapshot)
@@ -113,7 +156,19 @@ class Sending:
                 deliveries = self._outbox.deliveries(entry_id) if audience else ()
                 deliveries = tuple(each for each in deliveries if each.device in audience)
                 sent = op.Sent(entry_id, waiting.saved.duplicate, deliveries)
-                self._actor.finish(operation_id, sent)
+                self._finish(operation_id, sent)
+
+    def _finish(self, operation_id: str, result: op.Sent | Failure) -> None:
+        if request := self._file_sends.pop(operation_id, None):
+            self._actor.tell(request.reply_to, FilesCopied(operation_id, result))
+        else:
+            self._actor.finish(operation_id, result)
+
+    def _fail(self, copy: Copy, failure: Failure) -> None:
+        if copy.operation_id:
+            self._finish(copy.operation_id, failure)
+        else:
+            self._actor.emit(CaptureFailed(failure))
 
     def _captured(self, snapshot: Snapshot) -> None:
         capture = self._peers.settings.capture
@@ -131,7 +186,7 @@ class Sending:
     def _written(self, copy: Copy, succeeded: bool) -> None:
         assert copy.operation_id
         if not succeeded:
-            self._actor.finish(copy.operation_id, op.CLIPBOARD_UNAVAILABLE)
+            self._fail(copy, op.CLIPBOARD_UNAVAILABLE)
         elif copy.snapshot.secret:
             self._active.go_private()
             self._actor.finish(copy.operation_id, op.Sent(None, duplicate=False, deliveries=()))
@@ -140,21 +195,29 @@ class Sending:
 
     def _stamp(self, copy: Copy) -> None:
         """The stamp comes first, so that a small copy made during a large one's digest wins."""
-        if copy.snapshot.size <= INLINE_BYTES_MAX:
+        describe = names_files(copy.snapshot)
+        if copy.snapshot.size <= INLINE_BYTES_MAX and not describe:
             self.digested(copy, self._active.next_stamp(), content_digest(copy.snapshot))
             return
         if copy.on_clipboard:
             self._active.go_private()
         stamp = self._active.next_stamp()
-        self._actor.work(lambda: Digested(copy, stamp, content_digest(copy.snapshot)))
+        if describe:
+            self._files.describe(copy.snapshot, partial(self._digest, copy, stamp))
+        else:
+            self._digest(copy, stamp, copy.snapshot)
+
+    def _digest(self, copy: Copy, stamp: Stamp, snapshot: Snapshot | Failure) -> None:
+        if isinstance(snapshot, Failure):
+            self._fail(copy, snapshot)
+        else:
+            copy.snapshot = snapshot
+            self._actor.work(lambda: Digested(copy, stamp, content_digest(copy.snapshot)))
 
     def _saved(self, copy: Copy, parcel: Parcel, answer: ClipSaved | ClipNotSaved) -> None:
         if isinstance(answer, ClipNotSaved):
             self._outbox.not_saved(parcel)
-            if copy.operation_id:
-                self._actor.finish(copy.operation_id, answer.failure)
-            else:
-                self._actor.emit(CaptureFailed(answer.failure))
+            self._fail(copy, answer.failure)
             return
         self._active.saved(parcel.id, answer.entry_id)
         self._outbox.saved(parcel, answer.entry_id)

@@ -84,7 +84,7 @@ class Root(Actor[Mail]):
             case HandedOver(operation_id, operation):
                 self._operations.hold(operation_id, operation)
             case Withdrawn(operation_id, failure):
-                self._operations.withdraw(operation_id, failure)
+                self._operations.withdraw(operation_id, failure, by_host=failure == CANCELLED)
             case Session():
                 self._session = message
             case Staff():

@@ -49,9 +49,9 @@ class Operations:
     def ids(self, owner: str | None = None) -> list[str]:
         return [id for id, entry in self._open.items() if owner in (None, entry.owner)]
 
-    def withdraw(self, operation_id: str, failure: Failure) -> None:
+    def withdraw(self, operation_id: str, failure: Failure, *, by_host: bool = False) -> None:
         if (entry := self._open.get(operation_id)) and entry.owner:
-            self._engine.publish(Abandoned(operation_id))
+            self._engine.publish(Abandoned(operation_id, by_host))
         self.end(operation_id, failure)
 
     def end(self, operation_id: str, result: object) -> None:

@@ -85,7 +85,7 @@ class FileTransfer(Actor[Mail]):
         store = Store(self.own(database), vault)
         cache = profile.cache_folder.absolute() / "files"
         make_folder(disk, cache)
-        sealed = Blobs(disk, profile.data_folder / "files", vault)
+        sealed = Blobs(disk, profile.data_folder / "file-blobs", vault)
         places = Places(
             disk, self.capabilities.files, cache, sealed, profile.naming_key, lambda: self.ending
         )

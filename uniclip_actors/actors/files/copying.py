@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -59,7 +60,7 @@ class PatienceEnded(Message, frozen=True):
 
 @dataclass(repr=False)
 class _Send:
-    targets: tuple[str, ...] | None
+    operation: SendFiles
     patient_until_s: float
     digest: bytes = b""
     skipped: tuple[Skipped, ...] = ()
@@ -99,7 +100,7 @@ class Copier:
         self._actor.work(job, lambda failure: self._answer(request, failure))
 
     def send(self, operation_id: str, operation: SendFiles) -> None:
-        send = self._sends[operation_id] = _Send(operation.targets, self._dialled_s)
+        send = self._sends[operation_id] = _Send(operation, self._dialled_s)
 
         def job() -> Described:
             return self._walk(
@@ -111,19 +112,15 @@ class Copier:
     def on_described(self, described: Described) -> None:
         request, content = described.request, described.content
         if isinstance(request, DescribeFiles):
-            self._answer(
-                request, self._shelve(content, described.skipped, False) if content else None
-            )
+            self._answer(request, self._shelve(content, described.skipped) if content else None)
         elif content and (send := self._sends.get(request)):
-            send.digest, send.skipped = content.digest, described.skipped
-            clip = self._shelve(content, described.skipped, True)
-            if isinstance(clip, Failure):
+            send.skipped = described.skipped
+            if isinstance(clip := self._shelve(content, send.skipped, explicit=True), Failure):
                 self._finish(request, clip)
+            elif send.operation.temporary:
+                self._shelf.seal(content.digest, partial(self._taken, request, content))
             else:
-                copy = CopyFiles(
-                    request, clip, pasteable(content.uris), send.targets, FILE_TRANSFER
-                )
-                self._actor.tell(CLIPBOARD, copy)
+                self._copy(request, content, pasteable(content.uris))
 
     def on_copied(self, copied: FilesCopied) -> None:
         if isinstance(copied.sent, Failure):
@@ -183,16 +180,28 @@ class Copier:
             self._finish(operation_id, sent)
         elif send.sealed is None:
             send.sealed = False
-            self._shelf.seal(send.digest, self._when_sealed(operation_id, send))
+            self._shelf.seal(send.digest, partial(self._sealed, operation_id, send))
 
-    def _when_sealed(self, operation_id: str, send: _Send) -> Callable[[Failure | None], None]:
-        def done(failure: Failure | None) -> None:
-            send.sealed = True
-            if failure:
-                self._finish(operation_id, failure)
-            self.settle(operation_id)
+    def _taken(self, operation_id: str, content: Content, failure: Failure | None) -> None:
+        """Forgets where temporary files were, so that no clipboard is pointed at them."""
+        own = Content(self._shelf.places, content.digest, content.encoded)
+        if isinstance(outcome := failure or self._shelve(own, ()), Failure):
+            self._finish(operation_id, outcome)
+        else:
+            self._copy(operation_id, own, None)
 
-        return done
+    def _copy(self, operation_id: str, content: Content, on_clipboard: Snapshot | None) -> None:
+        if send := self._sends.get(operation_id):
+            send.digest = content.digest
+            clip, targets = as_clip(content.encoded), send.operation.targets
+            copy = CopyFiles(operation_id, clip, on_clipboard, targets, FILE_TRANSFER)
+            self._actor.tell(CLIPBOARD, copy)
+
+    def _sealed(self, operation_id: str, send: _Send, failure: Failure | None) -> None:
+        send.sealed = True
+        if failure:
+            self._finish(operation_id, failure)
+        self.settle(operation_id)
 
     def _failures(self, send: _Send) -> dict[str, Failure]:
         failures = {}
@@ -216,7 +225,7 @@ class Copier:
         return Described(request, content, tuple(source.skipped))
 
     def _shelve(
-        self, content: Content, skipped: tuple[Skipped, ...], explicit: bool
+        self, content: Content, skipped: tuple[Skipped, ...], *, explicit: bool = False
     ) -> Snapshot | Failure:
         # Pressing Ctrl-C on a huge folder must not start to duplicate it.
         seal = explicit or content.layout.size <= self._peers.settings.files.automatic_bytes_max

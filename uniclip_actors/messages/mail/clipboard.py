@@ -1,6 +1,7 @@
 """What clipboard sync tells other actors, and what they may tell it."""
 
 from uniclip_actors.messages.base import Address, Fact, Message
+from uniclip_actors.messages.mail.files import CopyFiles, FilesDescribed, FilesPlaced, WithdrawFiles
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing, ClipNotSaved, ClipSaved
 from uniclip_actors.messages.mail.network import StreamFailed, StreamOpened
 
@@ -30,5 +31,9 @@ ClipboardMail = (
     | ClipMissing
     | StreamOpened
     | StreamFailed
+    | CopyFiles
+    | WithdrawFiles
+    | FilesDescribed
+    | FilesPlaced
 )
 CLIPBOARD: Address[ClipboardMail] = Address("clipboard sync")

@@ -20,6 +20,8 @@ class Abandoned(Notice, frozen=True):
     """An operation was cancelled or ran out of time. Its owner should stop working on it."""
 
     operation_id: str
+    by_host: bool = False
+    """Its host cancelled it, as opposed to a deadline, a lock or a shutdown."""
 
 
 class Restarted(Notice, frozen=True):

@@ -48,7 +48,8 @@ class CopyFiles(Message, frozen=True):
 
     token: str
     snapshot: Snapshot
-    pasteable: Snapshot
+    pasteable: Snapshot | None
+    """None to have them placed, as for a restore."""
     targets: tuple[str, ...] | None
     reply_to: Address[FilesCopied]
 

@@ -26,6 +26,12 @@ CLIPBOARD_UNAVAILABLE = Failure(
     "The system clipboard did not respond; check that the desktop session is running.",
     retryable=True,
 )
+CLIPBOARD_MOVED_ON = Failure(
+    "clipboard_moved_on",
+    Category.CONFLICT,
+    "The files are here, but something newer was copied meanwhile; restore them again.",
+    retryable=True,
+)
 
 
 class DeliveryState(StrEnum):
@@ -43,6 +49,8 @@ class DeliveryState(StrEnum):
     """A newer copy took its place before it could go."""
     DECLINED = "declined"
     """The receiver's settings keep it out."""
+    CANCELLED = "cancelled"
+    """The user at one end cancelled the transfer of its files."""
     FAILED = "failed"
 
 

@@ -145,6 +145,8 @@ class SendFiles(Operation[FilesSent], frozen=True):
 
     handles: Annotated[tuple[str, ...], Meta(min_length=1, max_length=ITEMS_MAX)]
     targets: tuple[Id, ...] | None = None
+    temporary: bool = False
+    """The host will delete them when this finishes, so the engine first takes its own copy."""
 
 
 class ListTransfers(Operation[tuple[Transfer, ...]], frozen=True):

@@ -31,6 +31,8 @@ class Activation(Message, frozen=True):
     audience: Annotated[tuple[Id, ...], Meta(max_length=1024)]
     capture: Capture
     kind: Kind
+    explicit: bool = False
+    """Files that were sent, and not just copied: they are fetched whatever their size."""
 
     @property
     def stamp(self) -> tuple[int, str]:
