@@ -36,6 +36,7 @@ class Device:
         """`prefix` wraps every command, as a namespace's does. The daemon then uses its LAN."""
         self.home, self.name, self.prefix = Path(home), name, tuple(prefix)
         self.folders = Folders.find(self.home)
+        self.socket = self.folders.socket
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.options = ["--clipboard", "auto" if display else "memory"]
@@ -113,12 +114,12 @@ class Device:
 
     def connect(self):
         """The facade over this daemon's socket, which is far cheaper than a command."""
-        return self._cleanup.enter_context(RemoteEngine(Client(self.folders.socket)))
+        return self._cleanup.enter_context(RemoteEngine(Client(self.socket)))
 
     @property
     def pid(self):
         try:
-            with Client(self.folders.socket) as client:
+            with Client(self.socket) as client:
                 return client.welcome.pid
         except EngineError:
             return None

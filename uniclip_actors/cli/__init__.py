@@ -1,5 +1,7 @@
 """The `uniclip` command. Each command's module is imported only when it is run."""
 
+import gc
+
 COMMANDS = {
     "Set up": {
         "demo": "demo:demo",
@@ -25,6 +27,7 @@ COMMANDS = {
         "devices": "devices:devices",
         "choices": "devices:choices",
         "choose": "devices:choose",
+        "phone": "phone:phone",
     },
     "This device": {
         "start": "daemon:start",
@@ -51,9 +54,12 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.disable()  # Looking for garbage among the imports, and again on exit, is a tenth of `paste`.
     try:
         from uniclip_actors.cli.root import run
 
+        gc.freeze()
+        gc.enable()
         status = run()
     except KeyboardInterrupt:
         status = 130

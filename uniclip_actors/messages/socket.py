@@ -99,6 +99,12 @@ class Inspect(Message, frozen=True):
     id: CallId
 
 
+class ReloadPhones(Message, frozen=True):
+    """Makes the phone line follow its saved configuration. The `Reply` says why it cannot."""
+
+    id: CallId
+
+
 class Stop(Message, frozen=True):
     """Ends the daemon. There is no reply: the connection closes when the process ends."""
 
@@ -113,5 +119,5 @@ class Announcement(Message, frozen=True):
     event: dict[str, Any]
 
 
-ToDaemon = Call | Cancel | Subscribe | Inspect | Stop
+ToDaemon = Call | Cancel | Subscribe | Inspect | ReloadPhones | Stop
 ToClient = Reply | Announcement

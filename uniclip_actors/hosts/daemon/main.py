@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from uniclip_actors.compat.switch import PhoneSwitch
 from uniclip_actors.engine import Engine
 from uniclip_actors.hosts import system_capabilities
 from uniclip_actors.hosts.clipboards import HostClipboard, open_clipboard
@@ -66,7 +67,9 @@ def _start(stack: ExitStack, folders: Folders, options: Options, passphrase: str
     engine = stack.enter_context(Engine.start(config, capabilities))
     if passphrase and (status := engine.execute(QueryStatus())).locked and status.space_id:
         engine.execute(Unlock(passphrase))
-    return Server(folders.socket, engine, clipboard)
+    phones = PhoneSwitch(folders, engine)
+    stack.callback(phones.close)
+    return Server(folders.socket, engine, clipboard, phones)
 
 
 def _open_clipboard(name: str) -> HostClipboard:

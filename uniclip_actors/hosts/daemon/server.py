@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from uniclip_actors.compat.switch import PhoneSwitch
 from uniclip_actors.hosts.clipboards import HostClipboard
 from uniclip_actors.hosts.daemon.session import Session
 from uniclip_actors.hosts.private import replace_private_file
@@ -32,11 +33,14 @@ SOCKET_UNAVAILABLE = Failure(
 
 
 class Server:
-    def __init__(self, path: Path, engine: Facade, clipboard: HostClipboard) -> None:
+    def __init__(
+        self, path: Path, engine: Facade, clipboard: HostClipboard, phones: PhoneSwitch
+    ) -> None:
         """The caller's engine holds the profile's lease, so any socket at `path` is a dead one."""
         self._path = path
         self._engine = engine
         self._clipboard = clipboard
+        self._phones = phones
         self._sessions: set[Session] = set()
         self._lock = threading.Lock()
         # Past the limit, a few more are let in, to be told so.
@@ -113,7 +117,7 @@ class Server:
             if len(self._sessions) >= CLIENTS_MAX:
                 channel.send(TOO_MANY_CLIENTS)
                 return
-            session = Session(channel, self._engine, self.stop)
+            session = Session(channel, self._engine, self._phones, self.stop)
             self._sessions.add(session)
         try:
             self._clipboard.offer_display(hello.display or {})
@@ -123,4 +127,4 @@ class Server:
             session.serve()
         finally:
             self._sessions.discard(session)
-            session.flush(0)
+            session.flush(FLUSH_S)

@@ -9,6 +9,7 @@ from typing import Any, assert_never
 
 import msgspec
 
+from uniclip_actors.compat.switch import PhoneSwitch
 from uniclip_actors.messages.base import Message, Operation
 from uniclip_actors.messages.catalog import operations
 from uniclip_actors.messages.errors import BUSY, INVALID_OPERATION, EngineError, ProtocolError
@@ -18,6 +19,7 @@ from uniclip_actors.messages.socket import (
     Call,
     Cancel,
     Inspect,
+    ReloadPhones,
     Reply,
     Stop,
     Subscribe,
@@ -34,15 +36,19 @@ CALLS_MAX = 1024
 class Session:
     """Replies and events are written by threads of their own, so a slow client slows nobody."""
 
-    def __init__(self, channel: Channel, engine: Facade, stop_daemon: Callable[[], None]) -> None:
+    def __init__(
+        self, channel: Channel, engine: Facade, phones: PhoneSwitch, stop_daemon: Callable[[], None]
+    ) -> None:
         self._channel = channel
         self._engine = engine
+        self._phones = phones
         self._stop_daemon = stop_daemon
         self._calls: dict[int, Pending[Any]] = {}
         self._finished: SimpleQueue[tuple[int, Future[Any], bool] | None] = SimpleQueue()
         self._events: Events | None = None
         self._sending = threading.Lock()
         self._replier = threading.Thread(target=self._send_replies, name="replies", daemon=True)
+        self._announcer = threading.Thread(target=self._send_events, name="events", daemon=True)
         self._replier.start()
 
     def serve(self) -> None:
@@ -55,14 +61,15 @@ class Session:
             self._channel.interrupt()
             for pending in list(self._calls.values()):
                 pending.cancel()
-            if self._events:
-                self._events.close()
-            self.flush(None)
 
-    def flush(self, timeout_s: float | None) -> None:
-        """Writes the replies that are ready, and no later ones."""
+    def flush(self, timeout_s: float) -> None:
+        """Writes the replies and events that are ready, and no later ones."""
         self._finished.put(None)
-        self._replier.join(timeout_s)
+        if self._events:
+            self._events.close()
+        for writer in (self._replier, self._announcer):
+            if writer.is_alive():
+                writer.join(timeout_s)
 
     def _take(self, request: ToDaemon) -> None:
         match request:
@@ -77,10 +84,12 @@ class Session:
             case Subscribe():
                 if self._events is None:
                     self._events = self._engine.events()
-                    threading.Thread(target=self._send_events, name="events", daemon=True).start()
+                    self._announcer.start()
                 self._send(Reply(request.id))
             case Inspect():
                 self._send(Reply(request.id, self._engine.inspect()))
+            case ReloadPhones():
+                self._send(Reply(request.id, failure=self._phones.reload()))
             case Stop():
                 self._stop_daemon()
             case _:
