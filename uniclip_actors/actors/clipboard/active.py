@@ -39,7 +39,9 @@ class Active:
 
     def view(self) -> ActiveClipboard | None:
         register = self.register
-        return ActiveClipboard(register.entry_id, *register.stamp) if register.entry_id else None
+        if not (register.entry_id and register.activation):
+            return None
+        return ActiveClipboard(register.entry_id, *register.stamp, register.activation.local)
 
     def next_stamp(self) -> Stamp:
         self._highest_ms = next_stamp_ms(self._highest_ms, self._actor.ports.clock.now_ms())

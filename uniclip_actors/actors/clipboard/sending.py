@@ -132,9 +132,9 @@ class Sending:
             not copy.automatic
             or any(owed.activation.capture.digest == digest for _, owed in self._outbox.lasting())
         )
-        activation = Activation(
-            peers.space_id, *stamp, peers.audience(kind, targets), capture, kind, lasting
-        )
+        audience = peers.audience(kind, targets)
+        local = targets == () or not peers.settings.sync.enabled
+        activation = Activation(peers.space_id, *stamp, audience, capture, kind, lasting, local)
         parcel = Parcel(activation, lasting=lasting)
         self._outbox.add(parcel, snapshot)
         if copy.on_clipboard:

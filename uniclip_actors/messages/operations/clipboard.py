@@ -129,6 +129,8 @@ class ActiveClipboard(Message, frozen=True):
     entry_id: str
     activated_at_ms: int
     activated_by: str
+    local: bool = False
+    """The user kept it on this device, so a host must not pass it on."""
 
 
 class QueryActiveClipboard(Operation[ActiveClipboard | None], frozen=True):

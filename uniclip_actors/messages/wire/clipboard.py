@@ -33,6 +33,8 @@ class Activation(Message, frozen=True):
     kind: Kind
     explicit: bool = False
     """Files that were sent, and not just copied: they are fetched whatever their size."""
+    local: bool = False
+    """The user kept it on its device. In a space of one, the audience alone cannot say so."""
 
     @property
     def stamp(self) -> tuple[int, str]:

@@ -1,0 +1,1 @@
+"""The opt-in LAN line: a host that serves the SyncClipboard protocol to phones."""
