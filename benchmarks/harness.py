@@ -84,6 +84,11 @@ def rss_mib(pid, field="VmRSS"):
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
 
 
+def cpu_s(pid):
+    """From the process's own clock, whose id Linux forms so. /proc counts only whole ticks."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def wait_for(condition, timeout_s=30, step_s=0.002):
     """Polls finely enough to stand inside a timing."""
     deadline_s = time.monotonic() + timeout_s

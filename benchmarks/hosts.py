@@ -9,6 +9,8 @@ from benchmarks.harness import wait_for
 from benchmarks.peers import TOOLS
 from tests.support.daemons import TIMEOUT_S, Device
 from tests.support.displays import sway, xvfb
+from uniclip_actors.messages.operations.engine import QueryStatus
+from uniclip_actors.runtime.client import Client
 
 
 def ip(*arguments):
@@ -74,6 +76,16 @@ def paired(hosts, displays=None):
     first, *others = (h.device(display=d).start() for h, d in zip(hosts, displays, strict=True))
     first.init()
     return first, *(device.join(first) for device in others)
+
+
+def peers_online(device):
+    with Client(device.folders.socket) as client:
+        return client.execute(QueryStatus()).peers_online
+
+
+def wait_until_linked(devices):
+    others = len(devices) - 1
+    wait_for(lambda: all(peers_online(each) == others for each in devices), 90, step_s=0.1)
 
 
 def _empty(namespace):

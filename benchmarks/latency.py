@@ -42,6 +42,9 @@ def _copy_to_paste(run, prefix, open_display, open_probe):
             probe.pause(gap_s)  # Its last save must not land in the next contender's time.
             return times_ms
 
+        if run.wants(prefix + row):
+            for probe in probes.values():
+                probe.times_ms([make()], gap_s)  # The first of its size pays for fresh memory.
         run.compare(prefix + row, 5, **{name: partial(turn, each) for name, each in probes.items()})
 
     # Wayland has no targets to decide, so it gets fewer samples.

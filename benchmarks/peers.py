@@ -25,6 +25,7 @@ class Peer:
 
 PEERS = {
     "copyq": Peer(("copyq", "copyq-plugins", "xvfb", "xclip")),
+    "curl": Peer(("curl",)),
     "kdeconnect": Peer(("kdeconnect", "kio", "dbus", "qtwayland5", "xvfb", "xclip")),
     "rsync": Peer(("rsync", "openssh-client", "openssh-server")),
     "sway": Peer(("sway", "wl-clipboard")),
