@@ -36,7 +36,7 @@ class Item(Message, frozen=True, tag=False, array_like=True, gc=False):
     """As its origin shows it. It comes from a peer, so it is never used as a path unchecked."""
     kind: ItemKind
     size: Annotated[int, Meta(ge=0, le=COPY_BYTES_MAX)]
-    modified_ns: Annotated[int, Meta(ge=-(1 << 63), lt=1 << 63)]
+    modified_ns: Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
     target: Annotated[str, Meta(max_length=NAME_LENGTH_MAX)] = ""
     """Where a link points."""
 
