@@ -10,10 +10,11 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.daemons import PASSPHRASE, TIMEOUT_S, UNICLIP, has_ended
+from tests.support.daemons import PASSPHRASE, TIMEOUT_S, UNICLIP, Device, has_ended
 from tests.support.displays import wait_for
 from uniclip_actors import Engine
 from uniclip_actors.hosts.daemon import logs
+from uniclip_actors.hosts.daemon.options import load_options
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.events.engine import StateChanged
 
@@ -28,8 +29,8 @@ def with_startup_code(folder, code):
     return {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
-def test_status_and_stop_never_start_a_daemon_or_make_a_file(devices):
-    device = devices.new("desk")
+def test_status_and_stop_never_start_a_daemon_or_make_a_file(tmp_path):
+    device = Device(tmp_path / "desk", "desk")
     stopped = {"pid": None, "state": "stopped", "locked": True, "device_id": None, "space_id": None}
     assert device.json("status") == stopped
     assert device.json("stop") == {}
@@ -98,11 +99,12 @@ def test_passphrase_reset_and_factory_reset_each_change_what_they_say(devices):
 
 def test_a_port_in_use_is_one_line_and_is_not_remembered(devices):
     device = devices.new("desk")
-    with socket.create_server(("127.0.0.1", device.port)):
-        error = device.fails("start", *device.options)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        error = device.fails("start", *device.options, "--listen", address)
     assert "port" in error and error.count("\n") == 1
     assert device.pid is None
-    assert not device.folders.beside_profile("options").exists()
+    assert load_options(device.folders).listen == ("127.0.0.1", device.port)
 
 
 def test_a_second_daemon_is_one_line_and_a_signal_ends_the_first_cleanly(devices):
@@ -144,7 +146,6 @@ def test_a_display_that_was_asked_for_and_is_missing_is_one_line(devices):
 
 def test_damaged_options_never_fall_back_to_announcing_the_device(devices):
     device = devices.new("desk")
-    device.folders.data.mkdir(parents=True)
     device.folders.beside_profile("options").write_text('{"listen": ["127.0')
     assert "options" in device.fails("paste")
     assert device.start().pid

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support.displays import wait_for
+from uniclip_actors.hosts.daemon.options import Options, save_options
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.runtime.client import Client
 from uniclip_actors.runtime.folders import Folders
@@ -154,6 +155,9 @@ class Devices(contextlib.ExitStack):
         """A device whose daemon has not been started."""
         device = Device(self._folder / name, name, **options)
         self.callback(device.close)
+        if not device.prefix:  # Or a command that starts the daemon itself would announce it.
+            private = Options("memory", ("127.0.0.1", device.port), discovery=False)
+            save_options(device.folders, private)
         return device
 
     def alone(self, name="desk", **options):

@@ -27,6 +27,10 @@ COMMANDS = {
         "devices": "devices:devices",
         "choices": "devices:choices",
         "choose": "devices:choose",
+        "doctor": "network:doctor",
+        "reconnect": "network:reconnect",
+        "relay": "network:relay",
+        "rendezvous": "network:rendezvous",
         "phone": "phone:phone",
     },
     "This device": {

@@ -70,6 +70,8 @@ def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
     snapshot = Snapshot((Representation(mime, data),), secret=secret)
     targets = () if local else None
     sent = core.call(Send(snapshot, targets, automatic=True, wait_for_delivery=False))
+    if sent.entry_id is None and not secret:
+        core.warn("Capture is paused, so this was neither stored nor sent; see `uniclip resume`.")
     core.show({"id": sent.entry_id})
 
 
@@ -151,4 +153,8 @@ def _as_json(sent: Sent) -> dict[str, object]:
 def _delivery_table(found: tuple[Delivery, ...]) -> list[str]:
     if not found:
         return ["This device has sent it to nobody."]
-    return core.table(["device", "state"], [(each.device, each.state) for each in found])
+    from uniclip_actors.messages.operations.membership import ListDevices
+
+    names = {device.id: device.name for device in core.call(ListDevices())}
+    rows = [(each.state, names.get(each.device, each.device)) for each in found]
+    return core.table(["state", "device"], rows)

@@ -70,7 +70,7 @@ def daemon(*, unlock: bool = True) -> Client:
         if client is None or client.welcome.version != VERSION:
             from uniclip_actors.hosts.daemon.launch import launch
 
-            passphrase = os.environ.get(PASSPHRASE_VARIABLE) if unlock else None
+            passphrase = given_passphrase() if unlock else None
             client = launch(folders(), replacing=client, passphrase=passphrase)
         context.meta["daemon"] = client
     connected: Client = context.meta["daemon"]
@@ -214,15 +214,26 @@ def confirm(question: str, yes: bool) -> None:
         raise Failed("Nothing was changed.")
 
 
+def given_passphrase(variable: str = PASSPHRASE_VARIABLE) -> str | None:
+    """A variable that was read from a file may end in a line break, which nobody could type."""
+    return _checked(os.environ.get(variable, "").rstrip("\r\n")) or None
+
+
 def passphrase(
     prompt: str = "Passphrase", *, new: bool = False, variable: str = PASSPHRASE_VARIABLE
 ) -> str:
     """From the environment or a prompt, which asks twice for a `new` one."""
-    if given := os.environ.get(variable):
+    if given := given_passphrase(variable):
         return given
     if not interactive():
         raise Failed(f"There is no terminal to ask for a passphrase on; set {variable}.")
-    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
+    return _checked(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
+
+
+def _checked(passphrase: str) -> str:
+    if len(passphrase.encode().decode()) > 1024:  # Encoding refuses bytes that were not text.
+        raise Failed("A passphrase has at most 1,024 characters.")
+    return passphrase
 
 
 def device_name(given: str | None) -> str:

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 
 from uniclip_actors.cli import core
 from uniclip_actors.hosts.daemon import launch
-from uniclip_actors.hosts.daemon.options import OPTIONS_DAMAGED, Options, load_options, save_options
+from uniclip_actors.hosts.daemon.options import (
+    OPTIONS_DAMAGED,
+    Launch,
+    Options,
+    load_options,
+    save_options,
+)
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations.engine import Lifecycle, QueryStatus, Status
 from uniclip_actors.messages.socket import Welcome
@@ -67,7 +73,7 @@ def start(**given: Any) -> None:
     The options are remembered. A command that starts the daemon by itself uses them, and so does
     `start` with none.
     """
-    folders, passphrase = core.folders(), os.environ.get(core.PASSPHRASE_VARIABLE)
+    folders, passphrase = core.folders(), core.given_passphrase()
     options, changed = _choose_options(**given)
     client = core.running_daemon()
     if client and client.welcome.version == VERSION:
@@ -102,7 +108,12 @@ def daemon(**given: Any) -> None:
             save_options(folders, options)
         core.show({"pid": os.getpid()}, "The daemon is running. Ctrl-C stops it.")
 
-    run_daemon(folders, options, os.environ.pop(core.PASSPHRASE_VARIABLE, None), ready)
+    def take_passphrase() -> str | None:
+        passphrase = core.given_passphrase()
+        os.environ.pop(core.PASSPHRASE_VARIABLE, None)
+        return passphrase
+
+    run_daemon(folders, Launch(options, take_passphrase()), ready)
 
 
 @click.command()
@@ -149,7 +160,9 @@ def status() -> None:
         "Space": current.space_id,
         "Clipboard": current.clipboard,
         "Port": current.listening_port,
-        "Online": None if current.locked else f"{current.peers_online} other device(s)",
+        "Online": None
+        if current.locked or not current.space_id
+        else f"{current.peers_online} other device(s)",
     }
     core.show(
         {"pid": welcome.pid, **core.plain(current), **extras},

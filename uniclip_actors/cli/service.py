@@ -1,6 +1,5 @@
 """Running the daemon as a service."""
 
-import os
 import shutil
 import time
 from typing import Any
@@ -153,9 +152,7 @@ def _undo(folders: Folders, options: Options, passphrase: str | None) -> None:
         service_for(folders).uninstall()
     if not options.device_key:
         shutil.rmtree(folders.beside_profile("keys"), ignore_errors=True)
-    launch.launch(
-        folders, passphrase=passphrase or os.environ.get(core.PASSPHRASE_VARIABLE)
-    ).close()
+    launch.launch(folders, passphrase=passphrase or core.given_passphrase()).close()
 
 
 def _when_it_starts(folders: Folders, *, needs_login: bool) -> str:

@@ -1,7 +1,5 @@
 """Creating, locking and resetting this device's space."""
 
-import os
-
 import click
 
 from uniclip_actors.cli import core
@@ -40,7 +38,7 @@ def unlock() -> None:
     status = core.daemon(unlock=False).execute(QueryStatus())
     if status.space_id is None:
         raise EngineError(NO_SPACE)
-    if given := os.environ.get(core.PASSPHRASE_VARIABLE):
+    if given := core.given_passphrase():
         core.call(op.Unlock(given))
     elif status.locked and not _unlock_by_keyring():
         core.call(op.Unlock(core.passphrase()))

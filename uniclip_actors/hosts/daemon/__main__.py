@@ -1,38 +1,32 @@
 """A daemon that a command has started: `Launch` comes in, and None or a `Failure` goes out."""
 
 import gc
-
-gc.disable()  # Importing makes no garbage, and looking for some is a tenth of start-up.
-
-import os  # noqa: E402
-import sys  # noqa: E402
-from contextlib import suppress  # noqa: E402
-
-from uniclip_actors.hosts.daemon.options import Launch  # noqa: E402
-from uniclip_actors.messages import codec  # noqa: E402
-from uniclip_actors.messages.errors import EngineError, Failure  # noqa: E402
-from uniclip_actors.runtime.failures import expected_failure  # noqa: E402
-from uniclip_actors.runtime.folders import Folders  # noqa: E402
-
-
-def _report(failure: Failure | None) -> None:
-    with suppress(OSError):  # The command was interrupted.
-        os.write(1, codec.encode(failure))
-    os.dup2(2, 1)  # Closes the pipe.
+import os
+import sys
+from contextlib import suppress
 
 
 def main() -> int:
-    launch = codec.decode(sys.stdin.buffer.read(), Launch)
+    gc.disable()  # Until the daemon is ready: importing makes no garbage to look for.
+    from uniclip_actors.hosts.daemon.options import Launch
+    from uniclip_actors.messages.codec import decode, encode
+    from uniclip_actors.messages.errors import EngineError, Failure
+    from uniclip_actors.runtime.failures import expected_failure
+    from uniclip_actors.runtime.folders import Folders
+
+    def report(failure: Failure | None = None) -> None:
+        with suppress(OSError):  # The command was interrupted.
+            os.write(1, encode(failure))
+        os.dup2(2, 1)  # Closes the pipe.
+
     try:
-        # Imported here, because a missing libsodium is found on import.
+        # It is this import that finds libsodium missing.
         from uniclip_actors.hosts.daemon.main import run_daemon
 
-        run_daemon(
-            Folders.find(*sys.argv[1:]), launch.options, launch.passphrase, lambda: _report(None)
-        )
+        run_daemon(Folders.find(*sys.argv[1:]), decode(sys.stdin.buffer.read(), Launch), report)
     except (EngineError, OSError) as error:
         if failure := expected_failure(error):
-            _report(failure)
+            report(failure)
         return 1
     return 0
 

@@ -13,7 +13,7 @@ from uniclip_actors.engine import Engine
 from uniclip_actors.hosts import system_capabilities
 from uniclip_actors.hosts.clipboards import HostClipboard, open_clipboard
 from uniclip_actors.hosts.daemon.logs import log_uncaught, start_logging
-from uniclip_actors.hosts.daemon.options import Options
+from uniclip_actors.hosts.daemon.options import Launch, Options
 from uniclip_actors.hosts.daemon.server import Server
 from uniclip_actors.hosts.keystores import DEVICE_KEY_STORES
 from uniclip_actors.messages.errors import Category, EngineError, Failure
@@ -28,16 +28,14 @@ from uniclip_actors.version import VERSION
 _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")
 
 
-def run_daemon(
-    folders: Folders, options: Options, passphrase: str | None, ready: Callable[[], None]
-) -> None:
+def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> None:
     """Calls `ready` once clients can connect, or raises `EngineError`."""
     _keep_secrets_off_disk()
     start_logging(folders.logs)
     try:
         with ExitStack() as stack:
-            server = _start(stack, folders, options, passphrase)
-            del passphrase
+            server = _start(stack, folders, launch.options, launch.passphrase)
+            del launch  # This is the last reference to the passphrase.
             for name in _SIGNALS:
                 if hasattr(signal, name):
                     signal.signal(getattr(signal, name), lambda *_: server.stop())
