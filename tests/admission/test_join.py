@@ -12,16 +12,8 @@ from uniclip_actors.messages.wire import admission as wire
 from uniclip_actors.testing import World
 from uniclip_actors.testing.world import PASSPHRASE
 
-STEPS = [
-    "JoinRequest",
-    "Candidate",
-    "Prepared",
-    "Commit",
-    "Applied",
-    "Complete",
-    "CompleteAck",
-    "Settled",
-]
+STEPS = ["JoinRequest", "Candidate", "Prepared", "Commit"]
+STEPS += ["Applied", "Complete", "CompleteAck", "Settled"]
 
 
 def start_join(joiner, sponsor):
@@ -34,9 +26,9 @@ def record(world):
     heard = []
 
     def watch(node, receiver, letter):
-        if isinstance(letter.message, FromPeer):
-            if isinstance(letter.message.message, wire.JoinMessage):
-                heard.append(letter.message.message)
+        match letter.message:
+            case FromPeer(_, wire.JoinMessage() as message):
+                heard.append(message)
 
     world.watchers.append(watch)
     return heard

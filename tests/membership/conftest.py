@@ -1,6 +1,7 @@
 import pytest
 
 from tests.membership.script import Script
+from tests.support.daemons import devices  # noqa: F401
 
 
 @pytest.fixture

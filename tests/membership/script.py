@@ -1,6 +1,6 @@
 """The verbs of the membership scripts. Nodes are single letters, and a string is a set of them."""
 
-from itertools import count
+from itertools import count, pairwise
 
 from uniclip_actors.messages import operations as op
 from uniclip_actors.testing.world import PASSPHRASE
@@ -34,7 +34,7 @@ class Script:
 
     def chain(self, names):
         self.create(names[0])
-        for sponsor, joiner in zip(names, names[1:], strict=False):
+        for sponsor, joiner in pairwise(names):
             self.join(sponsor, joiner)
 
     def star(self, names):

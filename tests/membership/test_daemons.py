@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.daemons import devices  # noqa: F401
 from tests.support.displays import wait_for
 from uniclip_actors.messages import operations as op
 

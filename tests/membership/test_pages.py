@@ -17,10 +17,11 @@ from uniclip_actors.messages.wire import membership as wire
 class Rogue:
     """R and its victim V are linked, and have both missed the three events that A then made."""
 
-    def __init__(self, s):
+    def __init__(self, s, members="AVR"):
         self.s, self.staff, self.missed, self.wants = s, {}, [], []
         s.world.watchers.append(self._watch)
-        s.star("AVR")
+        s.star(members)
+        self.first_add = self.missed[0]
         s.partition("VR")
         self.missed.clear()
         s.join("A", "BCD")
@@ -170,6 +171,20 @@ def test_an_oversized_page_changes_nothing(rogue, page):
     )
     rogue.offer([*rogue.missed, *padding], tip=rogue.tip)
     rogue.assert_nothing_changed()
+
+
+def test_a_thief_cannot_bury_its_removal_by_admitting_the_author_elsewhere(s):
+    rogue = Rogue(s, "RVA")
+    s.heal()
+    s.partition("VRA")
+    s.remove("A", "R")
+    elsewhere = replace(decode(rogue.first_add.body, Add), device=s["A"].id, tenure=60_000)
+    assert s.view("V")["R"].paused
+
+    rogue.offer([rogue.sign(elsewhere)])
+
+    assert s.view("V")["R"].paused
+    assert s.state("V").pending_removals == 1
 
 
 def test_nobody_can_rename_another_device_or_decide_for_it(s, rogue):

@@ -200,7 +200,7 @@ def test_a_removal_on_a_full_disk_fails_and_changes_nothing(s):
 
 
 def test_a_removed_device_cannot_open_later_content_with_its_old_keys(s, monkeypatch):
-    """The thief has all of X's MLS states, every commit, and the traffic without its Noise layer."""
+    """The thief has X's MLS states, its removal's commit, and the traffic without Noise."""
     groups, traffic, salts = [], [], {}
     make_group, make_session, seal = (
         mls.Group.__init__,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import click
 
 from uniclip_actors.cli import core
+from uniclip_actors.cli.network import address
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import membership as op
 from uniclip_actors.messages.operations.space import SetMemberPreferences
@@ -41,6 +42,9 @@ def devices(context: click.Context) -> None:
     core.show(found, *core.table(["id", "name", "state", "membership", "relation", "path"], rows))
     if len(found) == 1:
         core.say("", "Add another with `uniclip invite`.")
+
+
+devices.add_command(address)
 
 
 @devices.command()

@@ -96,11 +96,17 @@ def extend(parent: Node | None, signed: Signed, *, trusted: bool = False) -> Nod
     else:
         if parent is None or parent.id != event.parent or event.author not in parent.members:
             raise ProtocolError("an event is out of order, or its author is no member")
+        _require(isinstance(event, Remove) or event.tenure <= tenure_max(parent), "a wild tenure")
         author = parent.members[event.author]
         members = _members_after(dict(parent.members), event, event_id)
     if not trusted:
         verify(author.signing_key, signed)
     return Node(event_id, signed, event, parent, parent.epoch + 1 if parent else 0, members)
+
+
+def tenure_max(parent: Node) -> int:
+    """Grows with the history, so that nobody can use up another device's numbers."""
+    return parent.epoch + (1 << 16)
 
 
 def replay(parent: Node | None, events: Iterable[Signed], *, trusted: bool = False) -> Node:

@@ -145,6 +145,7 @@ class Joiner:
             self.repeat()
             return
         self._step(steps.activated(join))
+        self._actor.publish(Concerns(()))
         if self._operation and not self._approach:
             joined = Joined(join.space_id, self._around.profile.device_id)
             self._arrivals.expect(self._operation, join.id, joined, peer=self._completer)
@@ -162,6 +163,8 @@ class Joiner:
 
     def repeat_due(self, due: RepeatDue) -> None:
         self._answer_cancels(Cancellation.UNCONFIRMED)
+        if self.stage is JoinStage.SETTLING and due.delay_s == REPEAT_S_MAX:
+            self._forget_join()  # Nothing depends on the last word.
         if self._approach or self._join:
             self.repeat()
             self._repeat_after(min(due.delay_s * 2, REPEAT_S_MAX))

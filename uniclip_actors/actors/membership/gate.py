@@ -105,7 +105,7 @@ class Gate:
         last = start + len(events) == len(survey.path)
         if not (last and ledger.group and admit.device in survey.head.members):
             return Candidate(admit.join_id, start, events, last)
-        info, tenure = ledger.group.group_info(), ledger.next_tenure(admit.device)
+        info, tenure = ledger.group.group_info(), ledger.next_tenure(admit.device, ledger.head)
         return Candidate(admit.join_id, start, events, last, info, tenure)
 
     def _commit(self, admit: Admit, prepared: Prepared) -> Commit | Refused:

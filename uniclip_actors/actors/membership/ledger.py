@@ -124,9 +124,11 @@ class Ledger:
         member, naming = at.members[device], self.naming(device)
         return naming.name if naming and naming.tenure >= member.tenure else member.name
 
-    def next_tenure(self, device: str) -> int:
+    def next_tenure(self, device: str, parent: Node) -> int:
         held = (node.members[device] for node in self.nodes.values() if device in node.members)
-        return max((member.tenure + 1 for member in held), default=0)
+        return min(
+            max((member.tenure + 1 for member in held), default=0), lineage.tenure_max(parent)
+        )
 
 
 def germinate(seed: bytes, profile: Profile, space_id: str, random: Random) -> Ledger:

@@ -184,7 +184,7 @@ class Mover:
                 device=ledger.me,
                 signing_key=ledger.profile.signing_key,
                 name=views.name(self._books.survey, ledger.me),
-                tenure=ledger.next_tenure(ledger.me),
+                tenure=ledger.next_tenure(ledger.me, head),
                 join_id=recovery.conflict,
                 random=self._actor.ports.random,
             )

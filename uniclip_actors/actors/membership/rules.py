@@ -52,7 +52,7 @@ def add(
     if member.identity != device.encode():
         raise ProtocolError("a key package of another device")
     group, commit, welcome = _group(ledger).add(key_package, random)
-    tenure = ledger.next_tenure(device)
+    tenure = ledger.next_tenure(device, ledger.head)
     event = Add(
         ledger.head.id,
         ledger.me,
@@ -153,6 +153,8 @@ def take_dismissal(ledger: Ledger, sender: str, signed: Signed) -> Ledger:
     if parent := ledger.nodes.get(event.parent):
         node = lineage.extend(parent, signed)
         return stand(absorb(ledger, sender, node), {sender: node.id})
+    if sender not in head.members:
+        return ledger
     # A device that lags is not sent what it missed. If the author is one of those it never met,
     # the sender vouches for it, and could as well have made the removal itself.
     if author := head.members.get(event.author):

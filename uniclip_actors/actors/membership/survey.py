@@ -1,6 +1,6 @@
 """What follows from a ledger: open forks, pending removals, pauses and each peer's relation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -62,18 +62,21 @@ class Survey:
 
     @cached_property
     def places(self) -> dict[str, Node]:
-        """The latest event at which each other device is known to have stood."""
-        places: dict[str, Node] = {}
-        for node in self.ledger.nodes.values():
-            for device in dict.fromkeys((node.event.author, subject(node))):
-                earlier = places.get(device)
-                if self._counts(device, node) and not (
-                    earlier and _recency(device, earlier) > _recency(device, node)
-                ):
-                    places[device] = node
+        """The latest event at which each other device is known to have stood.
+
+        Only a device's own word takes it off a branch. If a sponsor's did, a thief could bury its
+        removal by claiming to have admitted the author elsewhere.
+        """
+        nodes = self.ledger.nodes
+        authored = self._latest((node.event.author, node) for node in nodes.values())
+        places = dict(authored)
         for device, head in self.ledger.marks.heads.items():
-            node, signed = self.ledger.nodes[head], places.get(device)
-            if self._counts(device, node) and not (signed and _supersedes(device, signed, node)):
+            said, signed = nodes[head], authored.get(device)
+            if self._counts(device, said) and not (signed and _supersedes(device, signed, said)):
+                places[device] = said
+        admitted = self._latest((subject(node), node) for node in nodes.values())
+        for device, node in admitted.items():
+            if device not in places or node.follows(places[device]):
                 places[device] = node
         places.pop(self.ledger.me, None)
         return places
@@ -181,6 +184,15 @@ class Survey:
         decision = self.ledger.decision(decider, removal)
         rejected = decision and decision.option == ChoiceOption.REJECT
         return Relation.DIVERGED if rejected else Relation.PENDING_REMOVAL_DECISION
+
+    def _latest(self, sightings: Iterable[tuple[str, Node]]) -> dict[str, Node]:
+        latest: dict[str, Node] = {}
+        for device, node in sightings:
+            earlier = latest.get(device)
+            newer = not earlier or _recency(device, node) > _recency(device, earlier)
+            if newer and self._counts(device, node):
+                latest[device] = node
+        return latest
 
     def _counts(self, device: str, node: Node) -> bool:
         return device in node.members and (self.on_path(node) or self.credible(device, node))
