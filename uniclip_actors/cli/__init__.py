@@ -22,7 +22,10 @@ COMMANDS = {
         "pause": "settings:pause",
         "resume": "settings:resume",
     },
-    "History": {},
+    "History": {
+        "search": "search:search",
+        "pick": "pick:pick",
+    },
     "Devices and network": {
         "devices": "devices:devices",
         "choices": "devices:choices",

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from uniclip_actors.messages.events.files import *
     from uniclip_actors.messages.events.history import *
     from uniclip_actors.messages.events.membership import *
+    from uniclip_actors.messages.events.network import *
+    from uniclip_actors.messages.events.search import *
     from uniclip_actors.messages.events.space import *
 else:
 

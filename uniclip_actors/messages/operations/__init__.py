@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from uniclip_actors.messages.operations.history import *
     from uniclip_actors.messages.operations.membership import *
     from uniclip_actors.messages.operations.network import *
+    from uniclip_actors.messages.operations.search import *
     from uniclip_actors.messages.operations.space import *
 else:
 

@@ -1,0 +1,1 @@
+"""The search index, which is derived from history."""

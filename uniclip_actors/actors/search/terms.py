@@ -1,0 +1,77 @@
+"""What a document is filed under, and what a search looks up.
+
+The terms of a text are its short runs of characters, so no script needs splitting into words.
+A document that matches has every term of the query. One that has them all is only a candidate.
+"""
+
+import re
+from collections.abc import Iterator
+from operator import add
+
+from uniclip_actors.actors.search.documents import PIECE_CHARACTERS, Document
+from uniclip_actors.matching import Query
+from uniclip_actors.messages.entries import EntryFilter
+
+EVERYTHING = ""
+"""Every document has this term."""
+
+Condition = list[list[str]]
+"""A candidate has all the terms of any one of these lists."""
+
+_RUN_MAX = 4
+_LOOKUPS_MAX = 12
+_SPACES = re.compile(r"\s+")
+_IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]+")
+"""Two of these say as much as a word, so longer runs of them would only fill the index."""
+
+
+def terms_of(document: Document) -> Iterator[set[str]]:
+    """A moment's work at a time. A term may come more than once."""
+    entry = document.entry
+    yield {
+        EVERYTHING,
+        f"kind {entry.kind}",
+        f"device {entry.device}",
+        f"pinned {entry.pinned}",
+        *(f"tagged {tag.casefold()}" for tag in entry.tags),
+    }
+    folded, piece = document.folded, ""
+    for start in range(0, len(folded), PIECE_CHARACTERS):
+        piece = _SPACES.sub(" ", piece[1 - _RUN_MAX :] + folded[start : start + PIECE_CHARACTERS])
+        pairs = _pairs(piece)
+        terms = {*piece, *pairs}
+        letters = piece
+        if not piece.isascii():
+            letters = _IDEOGRAPHS.sub("\n", piece)
+            pairs = _pairs(letters)
+        terms.update(map(add, pairs, letters[2:]), map(add, pairs, pairs[2:]))
+        yield terms
+
+
+def conditions(query: Query, wanted: EntryFilter) -> list[Condition]:
+    """A candidate meets them all. An exclusion says nothing of the terms that a document has."""
+    found = [
+        [_telling_terms(needle.text) for needle in clause]
+        for clause in query.clauses
+        if not any(needle.excluded for needle in clause)
+    ]
+    found += (
+        [[f"kind {kind}"] for kind in wanted.kinds],
+        [[f"device {device}"] for device in wanted.devices],
+        [[f"tagged {tag.casefold()}"] for tag in wanted.tags],
+        [] if wanted.pinned is None else [[f"pinned {wanted.pinned}"]],
+    )
+    return [condition for condition in found if condition] or [[[EVERYTHING]]]
+
+
+def _pairs(text: str) -> list[str]:
+    return list(map(add, text, text[1:]))
+
+
+def _telling_terms(needle: str) -> list[str]:
+    """The longest terms of a needle, or of a long needle a few from all along it."""
+    terms = [pair for pair in _pairs(needle) if _IDEOGRAPHS.search(pair)]
+    for letters in filter(None, _IDEOGRAPHS.split(needle)):
+        starts = range(max(1, len(letters) - _RUN_MAX + 1))
+        terms += [letters[start : start + _RUN_MAX] for start in starts]
+    return terms[:: 1 + len(terms) // _LOOKUPS_MAX] or [needle]

@@ -1,0 +1,105 @@
+"""Searching history, and looking after the index."""
+
+import os
+
+import click
+
+from uniclip_actors.cli import core, listing
+from uniclip_actors.messages.base import Event
+from uniclip_actors.messages.entries import EntryFilter
+from uniclip_actors.messages.events.search import SearchIndexProgress
+from uniclip_actors.messages.operations.search import (
+    QUERY_CHARACTERS_MAX,
+    Hit,
+    QuerySearchStatus,
+    RebuildSearchIndex,
+    SearchHistory,
+    SearchStatus,
+)
+
+TAKES_A_QUERY = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+"""So that `-draft` and `-hello` reach the query."""
+
+_LEAD_CHARACTERS = 16
+
+
+@click.command(context_settings=TAKES_A_QUERY)
+@click.argument("words", metavar="QUERY", nargs=-1)
+@listing.page_options
+@click.option("--status", is_flag=True, help="Show the state of the index instead.")
+@click.option("--rebuild", is_flag=True, help="Make the index again instead.")
+@listing.filter_options
+def search(
+    words: tuple[str, ...],
+    wanted: EntryFilter,
+    limit: int,
+    cursor: str | None,
+    lines: bool,
+    status: bool,
+    rebuild: bool,
+) -> None:
+    """Find entries by any part of their text, newest first.
+
+    Every word must occur, whatever its case or accents. A query may also hold '"a phrase"',
+    this OR that, and -unwanted. Put -- before a query that looks like an option.
+    """
+    if status or rebuild:
+        if words:
+            raise click.UsageError("--status and --rebuild take no query.")
+        operation = RebuildSearchIndex() if rebuild else QuerySearchStatus()
+        _show_status(core.call(operation, on_event=_show_progress if rebuild else None))
+        return
+    if not words and wanted == EntryFilter():
+        raise click.UsageError("Give a query or a filter.")
+    query = join_query(words)
+    watcher = _show_progress if os.isatty(2) else None
+    page = core.call(SearchHistory(query, limit, cursor, wanted), on_event=watcher)
+    listing.show_entries(
+        page.entries,
+        page.next,
+        lines=lines,
+        empty=f"Nothing matches {query}" if query else "Nothing matches.",
+        texts=[near_match(hit) for hit in page.entries],
+        highlight=lambda text: _highlighted(text, query),
+    )
+
+
+def join_query(words: tuple[str, ...]) -> str:
+    query = " ".join(words)
+    if len(query) > QUERY_CHARACTERS_MAX:
+        raise click.UsageError(f"A query holds at most {QUERY_CHARACTERS_MAX} characters.")
+    return query
+
+
+def near_match(hit: Hit, room: int = 50) -> str:
+    """The excerpt, from a little before its first match if that would lie past `room`."""
+    first, end = hit.highlights[0] if hit.highlights else (0, 0)
+    start = max(0, first - _LEAD_CHARACTERS) if hit.offset or end > room else 0
+    return ("…" if hit.offset or start else "") + hit.excerpt[start:]
+
+
+def _highlighted(text: str, query: str) -> str:
+    from uniclip_actors.matching import Query
+
+    for start, end in reversed(Query(query).highlights(text)):
+        text = text[:start] + click.style(text[start:end], fg="yellow", bold=True) + text[end:]
+    return text
+
+
+def _show_progress(event: Event) -> None:
+    if isinstance(event, SearchIndexProgress) and os.isatty(2):
+        line = f"Rebuilding the index: {event.percent}%" if event.percent < 100 else ""
+        click.echo(f"\r\x1b[K{line}", nl=False, err=True)
+
+
+def _show_status(status: SearchStatus) -> None:
+    state = "ready"
+    if status.rebuilding:
+        state = f"being rebuilt ({status.rebuilding}), {status.percent}% done"
+    core.show(
+        status,
+        f"The index is {state}.",
+        f"Entries: {status.entries:,}",
+        f"Size:    {core.size(status.size)}",
+        f"Rebuilt: {listing.age(status.rebuilt_at_ms) if status.rebuilt_at_ms else 'never'}",
+    )
