@@ -37,6 +37,30 @@ class FileSettings(Section, frozen=True):
     """Past it, the oldest files leave this device, and their entries fetch them on request."""
 
 
+class NetworkSettings(Section, frozen=True):
+    rendezvous: Annotated[
+        str, Meta(max_length=512, pattern=r"^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$")
+    ] = ""
+    """The URL of the space's rendezvous server. A change reaches every member."""
+
+
+Limit = Annotated[int, Meta(ge=0, le=1 << 30)]
+
+
+class HistorySettings(Section, frozen=True):
+    """When entries expire. A limit of 0 is no limit."""
+
+    keep_days: Limit = 0
+    keep_text_days: Limit = 0
+    keep_image_days: Limit = 0
+    keep_file_days: Limit = 0
+    max_entries: Limit = 0
+    max_size_mib: Limit = 10 << 10
+    """For all but files, which have a budget of their own so that they never evict text."""
+    max_files_mib: Limit = 50 << 10
+    bin_days: Limit = 30
+
+
 class MemberPreferences(Section, frozen=True):
     """The kinds of content that go to one member, and that are taken from it."""
 
@@ -48,6 +72,8 @@ class Settings(Section, frozen=True):
     sync: SyncSettings = SyncSettings()
     capture: CaptureSettings = CaptureSettings()
     files: FileSettings = FileSettings()
+    network: NetworkSettings = NetworkSettings()
+    history: HistorySettings = HistorySettings()
     members: dict[Id, MemberPreferences] = {}  # noqa: RUF012 - msgspec copies the default.
 
     def may_send(self, device: str, kind: Kind) -> bool:

@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from uniclip_actors.messages.base import Address, Message, Notice
 from uniclip_actors.messages.errors import Failure
+from uniclip_actors.messages.mail.targets import HistoryAnswered
 
 
 class Step(Enum):
@@ -42,7 +43,7 @@ class Holdings(Message, frozen=True):
     retained: tuple[str, ...] = ()
     """What stays, because an entry outside the purge shares it."""
     busy: tuple[str, ...] = ()
-    """The entries that are in transfer or being written to the clipboard. They block the purge."""
+    """What is in transfer or being written to the clipboard: entry ids, or file digests in hex."""
     failure: Failure | None = None
 
 
@@ -50,5 +51,5 @@ class PurgeDue(Message, frozen=True):
     """History has entries that expired, or that have been in the bin for long enough."""
 
 
-BinMail = Holdings | PurgeDue
+BinMail = Holdings | PurgeDue | HistoryAnswered
 BIN: Address[BinMail] = Address("bin")

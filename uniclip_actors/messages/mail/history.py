@@ -3,6 +3,8 @@
 from uniclip_actors.messages.base import Address, Fact, Message, Notice
 from uniclip_actors.messages.entries import Entry, EntryFilter
 from uniclip_actors.messages.errors import Failure
+from uniclip_actors.messages.mail.backup import SectionOffered, SectionRestored
+from uniclip_actors.messages.mail.targets import BinQuestion
 from uniclip_actors.messages.operations.clipboard import Unavailable
 from uniclip_actors.messages.values import Clip, Snapshot
 
@@ -146,5 +148,14 @@ class ReadFileEntries(Message, frozen=True):
     reply_to: Address[FileEntriesRead]
 
 
-HistoryMail = SaveClip | LoadClip | ReadChanges | ReadEntries | ReadFileEntries
+HistoryMail = (
+    SaveClip
+    | LoadClip
+    | ReadChanges
+    | ReadEntries
+    | ReadFileEntries
+    | BinQuestion
+    | SectionOffered
+    | SectionRestored
+)
 HISTORY: Address[HistoryMail] = Address("history")
