@@ -3,6 +3,8 @@ from contextlib import closing
 import pytest
 
 from tests.network.rig import RealRig, SimulatedRig
+from tests.support.daemons import devices  # noqa: F401
+from tests.support.namespaces import lab  # noqa: F401
 
 
 @pytest.fixture

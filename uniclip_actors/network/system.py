@@ -6,28 +6,42 @@ import socket
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.network import ADDRESSES_MAX
-from uniclip_actors.messages.operations.network import CANNOT_LISTEN, PORT_IN_USE
 from uniclip_actors.network.addresses import join_address, split_address
 from uniclip_actors.network.interfaces import Watcher, local_hosts
-from uniclip_actors.network.loop import Loop
+from uniclip_actors.network.loop import Loop, Tasks, preload
 from uniclip_actors.network.pulse import Pulse
-from uniclip_actors.network.tcp import TcpConnection
+from uniclip_actors.network.tcp import TcpConnection, connect, listen_on
 from uniclip_actors.runtime.config import DEFAULT_PORT, EngineConfig
-from uniclip_actors.runtime.network import DIAL_S_MAX, DialFailed, NetworkChanged, Opened, Report
+from uniclip_actors.runtime.network import (
+    DIAL_S_MAX,
+    Attendance,
+    Callee,
+    DialFailed,
+    Examination,
+    Examined,
+    NetworkChanged,
+    Opened,
+    Report,
+)
+
+if TYPE_CHECKING:
+    from uniclip_actors.network.wide_area import WideArea
 
 _CONNECTIONS_MAX = 400
 """Far above what the supervisor keeps, so it counts only when a flood outruns that actor."""
 _ACCEPT_PAUSE_S = 0.05
+_DISCOVERY_DELAY_S = 0.1
+"""Keeps zeroconf out of start-up, and from being set up twice when labels come close together."""
 
 
 class SystemNetwork:
     def check_listen(self, config: EngineConfig) -> None:
         if config.listen:
-            _listen(*config.listen).close()
+            listen_on(*config.listen).close()
 
     def open(self, report: Callable[[Report], None]) -> "SystemStack":
         return SystemStack(report)
@@ -43,34 +57,52 @@ class SystemStack:
         self._watcher: Watcher | None = None
         self._listener: socket.socket | None = None
         self._connections: set[TcpConnection] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._discovers = False
+        self._tasks = Tasks(self._loop)
+        self._discovery = Tasks(self._loop)
+        self._wide_area: WideArea | None = None
+        self._attendance: Attendance | None = None
         self._loop.soon(self._watch)
 
     def start(self, config: EngineConfig, usual_port: int) -> int:
-        listener = _listen(*config.listen) if config.listen else _listen_anywhere(usual_port)
-        self._listener = listener
+        listener = listen_on(*config.listen) if config.listen else _listen_anywhere(usual_port)
+        self._listener, self._discovers = listener, config.discovery
         self._loop.soon(self._accept_from, listener)
         return int(listener.getsockname()[1])
 
     def stop(self) -> None:
-        listener, self._listener = self._listener, None
+        listener, self._listener, self._attendance = self._listener, None, None
         # Waiting frees the port for the session that follows.
         asyncio.run_coroutine_threadsafe(self._stop(listener), self._loop.asyncio).result()
 
     def addresses(self) -> tuple[str, ...]:
-        if self._listener is None:
-            return ()
-        host, port = self._listener.getsockname()[:2]
-        hosts = [host]
-        if host in ("0.0.0.0", "::"):
-            hosts = [each for each in local_hosts() if host == "::" or ":" not in each]
-        return tuple(join_address(each, port) for each in hosts[:ADDRESSES_MAX] or ["127.0.0.1"])
+        hosts, port = self._listening_on()
+        return tuple(join_address(host, port) for host in hosts)
 
     def dial(self, address: str, purpose: object) -> None:
-        self._run(self._dial, address, purpose)
+        if self._listener:
+            self._run(self._dial, address, purpose)
+        else:
+            self._report(DialFailed(purpose))
 
     def advertise(self, label: str | None) -> None:
-        pass
+        if self._listener and self._discovers:
+            self._loop.soon(self._discovery.cancel)
+            self._run(self._discover, label, *self._listening_on(), among=self._discovery)
+
+    def attend(self, attendance: Attendance | None) -> None:
+        if attendance != self._attendance:
+            self._attendance = attendance
+            self._run(self._afar, lambda wide_area: wide_area.attend(self._attendance))
+
+    def call(self, callee: Callee, purpose: object) -> None:
+        self._run(self._afar, lambda wide_area: wide_area.call(callee, purpose))
+
+    def look_up(self, rendezvous: str, lookup_id: bytes) -> None:
+        self._run(self._afar, lambda wide_area: wide_area.look_up(rendezvous, lookup_id))
+
+    def examine(self, plan: Examination, id: str) -> None:
+        self._run(self._examine, plan, id)
 
     def close(self) -> None:
         self.stop()
@@ -78,28 +110,61 @@ class SystemStack:
             self._loop.soon(self._watcher.close)
         self._loop.close()
 
-    def _run(self, job: Callable[..., Coroutine[Any, Any, None]], *arguments: object) -> None:
+    def _listening_on(self) -> tuple[list[str], int]:
+        if self._listener is None:
+            return [], 0
+        host, port = self._listener.getsockname()[:2]
+        if host not in ("0.0.0.0", "::"):
+            return [host], port
+        hosts = [each for each in local_hosts() if host == "::" or ":" not in each]
+        return hosts[:ADDRESSES_MAX] or ["127.0.0.1"], port
+
+    def _run(
+        self,
+        job: Callable[..., Coroutine[Any, Any, None]],
+        *arguments: object,
+        among: Tasks | None = None,
+    ) -> None:
         """Starts a task that ends with the session."""
+        self._loop.soon(lambda: (among or self._tasks).spawn(job(*arguments)))
 
-        def spawn() -> None:
-            task = self._loop.spawn(job(*arguments))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+    async def _discover(self, label: str | None, hosts: list[str], port: int) -> None:
+        await asyncio.sleep(_DISCOVERY_DELAY_S)
+        from uniclip_actors.network.discovery import discover
 
-        self._loop.soon(spawn)
+        await discover(label, hosts, port, self._report)
+
+    async def _afar(self, use: Callable[["WideArea"], None]) -> None:
+        if self._wide_area is None:
+            await preload("uniclip_actors.network.wide_area")
+        from uniclip_actors.network.wide_area import WideArea
+
+        self._wide_area = self._wide_area or WideArea(self._loop, self._pulse, self._report)
+        use(self._wide_area)
+
+    async def _examine(self, plan: Examination, id: str) -> None:
+        await preload("uniclip_actors.network.diagnosis")
+        from uniclip_actors.network.diagnosis import examine
+
+        self._report(Examined(id, await examine(plan)))
 
     def _watch(self) -> None:
         self._watcher = Watcher(self._loop, self._changed)
 
     def _changed(self) -> None:
+        if self._wide_area:
+            self._wide_area.start_afresh()
         self._report(NetworkChanged())
 
     async def _stop(self, listener: socket.socket | None) -> None:
         if listener:
             self._loop.asyncio.remove_reader(listener)
             listener.close()
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
+        self._discovery.cancel()
+        if self._wide_area:
+            self._wide_area.close()
+            self._wide_area = None
         for connection in self._connections:
             connection.close()
 
@@ -123,7 +188,7 @@ class SystemStack:
     async def _dial(self, address: str, purpose: object) -> None:
         with suppress(OSError, UnicodeError, EngineError):
             async with asyncio.timeout(DIAL_S_MAX):
-                sock = await _connect(*split_address(address))
+                sock = await connect(*split_address(address))
             host, port, *rest = sock.getpeername()
             self._adopt(sock, _host(host, *rest), port, purpose)
             return
@@ -142,45 +207,9 @@ def _host(host: str, _flow: int = 0, scope: int = 0) -> str:
     return f"{host}%{scope}" if scope else host.removeprefix("::ffff:")
 
 
-async def _connect(host: str, port: int) -> socket.socket:
-    loop = asyncio.get_running_loop()
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
-    except socket.gaierror:
-        from aiohappyeyeballs import start_connection
-
-        named = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        return await start_connection(named, happy_eyeballs_delay=0.1)
-    family, *_, address = found[0]
-    sock = socket.socket(family)
-    try:
-        sock.setblocking(False)
-        await loop.sock_connect(sock, address)
-    except BaseException:
-        sock.close()
-        raise
-    return sock
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    ipv6 = ":" in host
-    try:
-        listener = socket.create_server(
-            (host, port),
-            family=socket.AF_INET6 if ipv6 else socket.AF_INET,
-            backlog=512,
-            dualstack_ipv6=host == "::" and socket.has_dualstack_ipv6(),
-        )
-    except (OSError, OverflowError, TypeError) as error:
-        taken = getattr(error, "errno", None) == errno.EADDRINUSE
-        raise EngineError(PORT_IN_USE if taken else CANNOT_LISTEN) from error
-    listener.setblocking(False)
-    return listener
-
-
 def _listen_anywhere(usual_port: int) -> socket.socket:
     host = "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
     for port in (usual_port, DEFAULT_PORT):
         with suppress(EngineError):
-            return _listen(host, port)
-    return _listen(host, 0)
+            return listen_on(host, port)
+    return listen_on(host, 0)

@@ -1,5 +1,7 @@
 """A TCP connection. The supervisor's thread writes to it, and the loop's thread reads."""
 
+import asyncio
+import errno
 import socket
 import time
 from collections import deque
@@ -7,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Lock, RLock
 
+from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.operations.network import CANNOT_LISTEN, PORT_IN_USE
 from uniclip_actors.network.loop import Loop
 from uniclip_actors.network.pulse import Pulse
 from uniclip_actors.network.records import HEARTBEAT, Inflow
@@ -201,3 +205,39 @@ class TcpPipe:
                 self._users -= 1
                 if self._socket is None and not self._users:
                     sock.close()
+
+
+async def connect(host: str, port: int) -> socket.socket:
+    loop = asyncio.get_running_loop()
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
+    except socket.gaierror:
+        from aiohappyeyeballs import start_connection
+
+        named = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        return await start_connection(named, happy_eyeballs_delay=0.1)
+    family, *_, address = found[0]
+    sock = socket.socket(family)
+    try:
+        sock.setblocking(False)
+        await loop.sock_connect(sock, address)
+    except BaseException:
+        sock.close()
+        raise
+    return sock
+
+
+def listen_on(host: str, port: int) -> socket.socket:
+    ipv6 = ":" in host
+    try:
+        listener = socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ipv6 else socket.AF_INET,
+            backlog=512,
+            dualstack_ipv6=host == "::" and socket.has_dualstack_ipv6(),
+        )
+    except (OSError, OverflowError, TypeError) as error:
+        taken = getattr(error, "errno", None) == errno.EADDRINUSE
+        raise EngineError(PORT_IN_USE if taken else CANNOT_LISTEN) from error
+    listener.setblocking(False)
+    return listener

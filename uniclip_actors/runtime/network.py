@@ -1,9 +1,11 @@
 """The network port. Nothing in it blocks, except a pipe: what happens is reported as messages."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.errors import Failure
+from uniclip_actors.messages.operations.network import Check
 from uniclip_actors.runtime.config import EngineConfig
 
 Buffer = bytes | bytearray | memoryview
@@ -80,7 +82,80 @@ class NetworkChanged(Message, frozen=True):
     """This machine's addresses or routes changed, or it woke from sleep."""
 
 
-Report = Opened | DialFailed | Readable | Discovered | NetworkChanged
+class Server(NamedTuple):
+    """A rendezvous."""
+
+    url: str
+    token: str | None
+
+    def __repr__(self) -> str:
+        return "<Server>"
+
+
+class Relay(Message, frozen=True):
+    url: str
+    token: str | None
+    username: str | None
+
+
+class Attendance(Message, frozen=True):
+    """What it takes to be reached at a rendezvous."""
+
+    server: Server
+    relays: tuple[Relay, ...]
+    door: bytes
+    link_key: bytes
+    aliases: tuple[bytes, ...]
+    """Their lookup ids."""
+    inviting_until_ms: int
+
+
+class Attending(Message, frozen=True):
+    problem: Failure | None
+
+
+class AliasAsked(Message, frozen=True):
+    lookup_id: bytes
+    reply: Callable[[bytes | None], None]
+
+
+class LookedUp(Message, frozen=True):
+    lookup_id: bytes
+    sealed: bytes | None
+
+
+class Callee(Message, frozen=True):
+    device: str
+    rendezvous: str
+    door: bytes
+    relays: tuple[Relay, ...]
+    direct_only: bool
+
+
+class Examination(Message, frozen=True):
+    server: Server | None
+    relays: tuple[Relay, ...]
+    addresses: dict[str, tuple[str, ...]]
+    """By device."""
+    callees: tuple[Callee, ...]
+
+
+class Examined(Message, frozen=True):
+    id: str
+    checks: tuple[Check, ...]
+
+
+Report = (
+    Opened
+    | DialFailed
+    | Readable
+    | Discovered
+    | NetworkChanged
+    | Attending
+    | AliasAsked
+    | LookedUp
+    | Examined
+)
 
 
 class Stack(Protocol):
@@ -90,7 +165,7 @@ class Stack(Protocol):
         """Starts a session and gives its port, or raises `EngineError`."""
 
     def stop(self) -> None:
-        """Ends the session's listeners, discovery and dials."""
+        """Ends the session's listeners, discovery, dials and connections."""
 
     def addresses(self) -> tuple[str, ...]:
         """Where the session listens, each as `HOST:PORT`."""
@@ -100,6 +175,18 @@ class Stack(Protocol):
 
     def advertise(self, label: str | None) -> None:
         """Announces the session on the LAN, if discovery is on."""
+
+    def attend(self, attendance: Attendance | None) -> None:
+        """Keeps the session reachable at a rendezvous, and reports how that goes."""
+
+    def call(self, callee: Callee, purpose: object) -> None:
+        """Reports `Opened` for each way that works. One call to a device runs at a time."""
+
+    def look_up(self, rendezvous: str, lookup_id: bytes) -> None:
+        """Reports `LookedUp`, if the server answers."""
+
+    def examine(self, plan: Examination, id: str) -> None:
+        """Reports `Examined`."""
 
     def close(self) -> None:
         """Leaves no socket and no thread."""

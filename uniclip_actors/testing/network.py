@@ -15,9 +15,13 @@ from uniclip_actors.runtime.config import DEFAULT_PORT, EngineConfig
 from uniclip_actors.runtime.network import (
     DIAL_S_MAX,
     SILENCE_S_MAX,
+    Attendance,
     Buffer,
+    Callee,
     DialFailed,
     Discovered,
+    Examination,
+    Examined,
     NetworkChanged,
     Opened,
     Readable,
@@ -163,6 +167,18 @@ class _Node:
         if label and self.discovers and self.network.tap:
             self.network.tap(label.encode())
         self.network.later(self.network.announce)
+
+    def attend(self, attendance: Attendance | None) -> None:
+        """The simulated network has no servers, so this and the next two do nothing."""
+
+    def call(self, callee: Callee, purpose: object) -> None:
+        pass
+
+    def look_up(self, rendezvous: str, lookup_id: bytes) -> None:
+        pass
+
+    def examine(self, plan: Examination, id: str) -> None:
+        self.report(Examined(id, ()))
 
     def discover(self, found: dict[str, str]) -> None:
         before, self._discovered = self._discovered, found

@@ -2,162 +2,257 @@
 
 from typing import assert_never
 
+from uniclip_actors.actors.session import diagnosis
 from uniclip_actors.actors.session.aliases import SearchTick
+from uniclip_actors.actors.session.calling import CallDue
 from uniclip_actors.actors.session.dialling import Dial, RoundDue
 from uniclip_actors.actors.session.directory import Directory, discovery_label
-from uniclip_actors.actors.session.peers import Peers
+from uniclip_actors.actors.session.peers import Peers, RebuildWanted, ServersLearned
+from uniclip_actors.actors.session.rebuilding import BuildDue, Builder
+from uniclip_actors.actors.session.servers import Servers
 from uniclip_actors.actors.session.store import Store
 from uniclip_actors.actors.session.streams import Opening, OpeningOverdue
 from uniclip_actors.actors.session.switchboard import Digested, Overdue
-from uniclip_actors.messages.errors import EngineError
-from uniclip_actors.messages.mail.engine import Request, Restarted
+from uniclip_actors.messages.errors import EngineError, Failure
+from uniclip_actors.messages.mail import network as mail
+from uniclip_actors.messages.mail.engine import Concerns, Request, Restarted
 from uniclip_actors.messages.mail.membership import Roster
-from uniclip_actors.messages.mail.network import (
-    NETWORK,
-    NetworkMail,
-    OfferAlias,
-    OpenStream,
-    Reach,
-    ResolveAlias,
-    StopReaching,
-    ToPeer,
-    WithdrawAlias,
+from uniclip_actors.messages.mail.space import (
+    SPACE,
+    ActiveSpace,
+    AdoptSettings,
+    CurrentSettings,
+    Profile,
+    Space,
 )
-from uniclip_actors.messages.mail.space import ActiveSpace, Profile, Space
-from uniclip_actors.messages.operations.network import NOT_A_PEER, SetDeviceAddress
-from uniclip_actors.messages.wire.network import VERSION, Hello
+from uniclip_actors.messages.operations import network as op
 from uniclip_actors.network.addresses import join_address, split_address
+from uniclip_actors.runtime import network as port
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
-from uniclip_actors.runtime.config import DEFAULT_PORT
-from uniclip_actors.runtime.network import (
-    DialFailed,
-    Discovered,
-    NetworkChanged,
-    Opened,
-    Readable,
-    Report,
-)
 
-Timer = RoundDue | Overdue | Digested | OpeningOverdue | SearchTick
-Mail = NetworkMail | Report | Timer | Request[SetDeviceAddress] | ActiveSpace | Roster | Restarted
+Timer = RoundDue | CallDue | Overdue | Digested | OpeningOverdue | SearchTick
+Upkeep = BuildDue | RebuildWanted | ServersLearned
+Facts = ActiveSpace | Roster | CurrentSettings | Restarted
+Mail = mail.NetworkMail | port.Report | Timer | Upkeep | Facts | Request[op.NetworkOperation]
 
 
 class SessionSupervisor(Actor[Mail]):
-    address = NETWORK
+    address = mail.NETWORK
 
     def __init__(self, cell: Cell, profile: Profile) -> None:
         super().__init__(cell)
-        self._own_id = profile.device_id
+        self._profile = profile
         self._space: Space | None = None
-        self._store = self.own(Store(self.ports.disk, profile))
+        self._rendezvous_problem: Failure | None = None
+        self._diagnoses: dict[str, op.DiagnoseNetwork] = {}
+        store = self.own(Store(self.ports.disk, profile))
         self._stack = self.own(self.ports.network.open(self.post))
-        self._directory = Directory(self._store)
-        self._peers = Peers(self, self._bus, profile, self._stack, self._directory)
-        self._start_session()
+        self._directory = Directory(store)
+        self._servers = Servers(store, self.ports.clock)
+        self._peers = Peers(self, self._bus, profile, self._stack, self._directory, self._servers)
+        self._builder = Builder(self, self._stack, store, self._peers, self._announce)
+        self._builder.build()
 
     def receive(self, message: Mail) -> None:
         peers = self._peers
         match message:
-            case ToPeer(device, wire):
+            # The path of a clip comes first.
+            case mail.ToPeer(device, wire):
                 if line := peers.lines.get(device):
                     line.send(wire)
-            case Readable(connection):
+            case port.Readable(connection):
                 if not peers.streams.readable(connection):
                     peers.switchboard.readable(connection)
-            case Opened(connection, Opening() as opening):
+            case Digested(connection):
+                peers.switchboard.digested(connection)
+
+            case port.Opened(connection, Opening() as opening):
                 peers.streams.connected(connection, opening)
-            case Opened(connection, dial):
-                peers.switchboard.opened(connection, dial if isinstance(dial, Dial) else None)
-            case DialFailed(purpose):
+            case port.Opened(connection, dial):
+                peers.opened(connection, dial if isinstance(dial, Dial) else None)
+            case port.DialFailed(purpose):
                 if isinstance(purpose, Dial):
                     peers.dial_failed(purpose)
                 elif isinstance(purpose, Opening):
                     peers.streams.fail(purpose)
             case Overdue(connection):
                 peers.switchboard.overdue(connection)
-            case Digested(connection):
-                peers.switchboard.digested(connection)
             case RoundDue():
                 peers.dialler.due(message)
-            case OpenStream(device):
+            case CallDue(device):
+                peers.call(device)
+            case mail.OpenStream(device):
                 peers.streams.request(message, peers.lines.get(device))
             case OpeningOverdue(opening):
                 peers.streams.fail(opening)
-            case Reach(device):
-                peers.reached[device] = message
-                peers.review()
-                peers.dialler.hurry(device)
-            case StopReaching(device):
-                peers.reached.pop(device, None)
-                peers.review()
-            case OfferAlias():
-                peers.aliases.offer(message)
-            case WithdrawAlias(lookup_id):
-                peers.aliases.withdraw(lookup_id)
-            case ResolveAlias():
-                peers.aliases.resolve(message, peers.lines.values())
-            case SearchTick(search):
-                peers.aliases.tick(search)
-            case Discovered(label, addresses):
+            case mail.Reach():
+                peers.reach(message)
+            case mail.StopReaching(device):
+                peers.stop_reaching(device)
+            case port.Discovered(label, addresses):
                 if member := self._directory.discovered(label, addresses):
                     peers.dialler.hurry(member)
                 peers.aliases.dial_around()
-            case NetworkChanged():
-                self._announce_routes()
-                peers.dialler.hurry()
+
+            case mail.OfferAlias():
+                peers.aliases.offer(message)
+                self._attend()
+            case mail.WithdrawAlias(lookup_id):
+                peers.aliases.spend(lookup_id)
+                self._attend()
+            case port.AliasAsked(lookup_id, reply):
+                reply(peers.aliases.spend(lookup_id))
+                self._attend()
+            case mail.ResolveAlias():
+                peers.aliases.resolve(message, peers.lines.values())
+            case port.LookedUp(lookup_id, sealed):
+                peers.aliases.found(lookup_id, sealed)
+            case SearchTick(search):
+                peers.aliases.tick(search)
+
+            case port.NetworkChanged():
+                self._network_changed()
+            case RebuildWanted(evidence):
+                if evidence is peers.evidence:
+                    self._rebuild()
+            case BuildDue():
+                self._builder.build()
+            case port.Attending(problem):
+                self._attended(problem)
+            case ServersLearned():
+                self._servers_changed()
+            case CurrentSettings(settings):
+                self._follow_setting(settings.network.rendezvous)
             case ActiveSpace(space):
                 self._enter(space)
             case Roster():
                 self._follow(message)
             case Restarted():
                 peers.renew_all()
-            case Request(operation_id, SetDeviceAddress(device, address)):
-                self._set_address(device, address)
-                self.finish(operation_id)
+            case port.Examined(operation_id, checks):
+                self._diagnosed(operation_id, checks)
+            case Request(operation_id, operation):
+                self._perform(operation_id, operation)
             case _:
                 assert_never(message)
 
     def summary(self) -> str:
+        if self._peers.port is None:
+            return "no session"
         lines = self._peers.lines.values()
         return f"{len(lines)} links, {sum(bool(line.content) for line in lines)} with content"
 
     def interrupt(self) -> None:
         self._peers.streams.end()
 
-    def _start_session(self) -> None:
-        port = self._stack.start(self.config, self._store.get("port", int, DEFAULT_PORT))
-        if not self.config.listen and port != self._store.get("port", int, DEFAULT_PORT):
-            self._store.note("port", port)
-        self._peers.port = port
-        self._peers.switchboard.hello = Hello(VERSION, self.ports.random(16), port)
-        self._announce_routes()
-        self._peers.review()
+    def _perform(self, operation_id: str, operation: op.NetworkOperation) -> None:
+        match operation:
+            case op.SetDeviceAddress(device, address):
+                if device not in self._peers.members():
+                    raise EngineError(op.NOT_A_PEER)
+                self._directory.set_typed(device, address and join_address(*split_address(address)))
+                self._peers.dialler.hurry(device)
+                self.finish(operation_id)
+            case op.QueryServers():
+                self.finish(operation_id, self._servers.view())
+            case op.SetRelay() | op.RemoveRelay() | op.SetRendezvousToken():
+                self._servers.change(operation)
+                self._servers_changed()
+                self.finish(operation_id, self._servers.view())
+            case op.RecoverNetwork():
+                self._rebuild(operation_id)
+            case op.DiagnoseNetwork(device):
+                plan = diagnosis.plan_examination(self._peers, self._servers, device)
+                self._diagnoses[operation_id] = operation
+                self._stack.examine(plan, operation_id)
+            case _:
+                assert_never(operation)
 
-    def _announce_routes(self) -> None:
+    def _diagnosed(self, operation_id: str, tried: tuple[op.Check, ...]) -> None:
+        if operation := self._diagnoses.pop(operation_id, None):
+            discovered = self._directory.count_nearby() if self.config.discovery else None
+            own = diagnosis.own_checks(self._peers, self._builder.failure, discovered)
+            links = diagnosis.link_checks(self._peers, operation.device)
+            checks = sorted((*own, *tried, *links), key=lambda check: check.device or "")
+            self.finish(operation_id, tuple(checks))
+
+    def _rebuild(self, operation_id: str | None = None) -> None:
+        while self._diagnoses:
+            self.finish(self._diagnoses.popitem()[0], op.NETWORK_REBUILT)
+        self._builder.rebuild(operation_id)
+
+    def _network_changed(self) -> None:
+        if self._peers.port is None:
+            self._rebuild()  # The address to listen on may be back.
+        else:
+            self._announce()
+            self._peers.network_changed()
+
+    def _announce(self) -> None:
+        """Tells the LAN, the rendezvous and every member where this device is."""
         self._peers.own_addresses = self._stack.addresses()
         self._peers.tell_whereabouts()
-        space, salt = self._space, self.ports.random(8)
-        self._stack.advertise(discovery_label(space.secret, self._own_id, salt) if space else None)
+        label = None
+        if self._space:
+            label = discovery_label(self._space.secret, self._profile.device_id, self.ports.random)
+        self._stack.advertise(label)
+        self._attend()
+        self._publish_concerns()
+
+    def _attend(self) -> None:
+        attendance, aliases = None, self._peers.aliases
+        door = self._peers.caller.routes_to(self._profile.device_id).door
+        if (server := self._servers.rendezvous) and door and self._peers.port:
+            attendance = port.Attendance(
+                server,
+                self._servers.relays,
+                door,
+                self._profile.link_key,
+                aliases.offered(),
+                aliases.inviting_until_ms,
+            )
+        self._stack.attend(attendance)
+
+    def _attended(self, problem: Failure | None) -> None:
+        self._rendezvous_problem = problem
+        self._publish_concerns()
+        if problem is None:
+            self._peers.dialler.hurry()
+
+    def _publish_concerns(self) -> None:
+        problems = self._builder.failure, self._servers.rendezvous and self._rendezvous_problem
+        self.publish(Concerns(tuple(problem.advice for problem in problems if problem)))
+
+    def _follow_setting(self, url: str) -> None:
+        before = self._servers.rendezvous
+        self._servers.follow_setting(url)
+        if self._servers.rendezvous != before or self._servers.setting_due() is not None:
+            self._servers_changed()
+
+    def _servers_changed(self) -> None:
+        if (url := self._servers.setting_due()) is not None:
+            self.tell(SPACE, AdoptSettings({"network.rendezvous": url}))
+        self._peers.tell_whereabouts()
+        self._peers.dialler.hurry()
+        self._attend()
+        self._publish_concerns()
 
     def _enter(self, space: Space | None) -> None:
         before, self._space = self._space, space
         if before and space and before.generation == space.generation:
             return
+        self._peers.caller.secret = space.secret if space else None
         # A supervisor that restarts is told the roster and the space in either order.
         self._follow(None if before else self._peers.roster)
-        self._announce_routes()
+        self._announce()
 
     def _follow(self, roster: Roster | None) -> None:
         if roster and self._space and roster.space_id != self._space.id:
             roster = None
         self._peers.roster = roster
+        if roster:
+            self._servers.enter(roster)
         if self._space:
             self._directory.set_members(self._space.secret, list(roster.peers) if roster else [])
         self._peers.review()
-
-    def _set_address(self, device: str, address: str | None) -> None:
-        if not (self._peers.roster and device in self._peers.roster.peers):
-            raise EngineError(NOT_A_PEER)
-        self._directory.set_typed(device, address and join_address(*split_address(address)))
-        self._peers.dialler.hurry(device)

@@ -44,6 +44,8 @@ class Aliases:
         self._actor = actor
         self._stack = stack
         self._directory = directory
+        self.inviting_until_ms = 0
+        """An invitation outlasts its alias, which its joiner spends first."""
         self._offers: dict[bytes, OfferAlias] = {}
         self._searches: dict[bytes, Search] = {}
         self._dialled: set[str] = set()
@@ -51,17 +53,20 @@ class Aliases:
 
     def offer(self, offer: OfferAlias) -> None:
         self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
+        self.inviting_until_ms = max(self.inviting_until_ms, offer.expires_at_ms)
 
-    def withdraw(self, lookup_id: bytes) -> None:
-        self._offers.pop(lookup_id, None)
+    def offered(self) -> tuple[bytes, ...]:
+        return tuple(offer.lookup_id for offer in self._live_offers())
+
+    def spend(self, lookup_id: bytes) -> bytes | None:
+        """Every lookup comes here, whichever way it came, so only the first gets anything."""
+        live = lookup_id in self.offered()
+        offer = self._offers.pop(lookup_id, None)
+        return offer.sealed if offer and live else None
 
     def asked(self, line: Line, question: AskAlias) -> None:
-        sealed = None
-        for offer in self._live_offers():
-            if compare_digest(_proof(offer.lookup_id, line), question.proof):
-                self.withdraw(offer.lookup_id)
-                sealed = offer.sealed
-        line.send(AliasAnswer(question.proof, sealed))
+        meant = (x for x in self.offered() if compare_digest(_proof(x, line), question.proof))
+        line.send(AliasAnswer(question.proof, self.spend(next(meant, b""))))
 
     def resolve(self, request: ResolveAlias, lines: Iterable[Line]) -> None:
         if request.lookup_id in self._searches:
@@ -90,9 +95,9 @@ class Aliases:
                     self._stack.dial(address, Dial(None, address, now_s))
 
     def answered(self, line: Line, answer: AliasAnswer) -> None:
-        for lookup_id, search in list(self._searches.items()):
+        for lookup_id in list(self._searches):
             if _proof(lookup_id, line) == answer.proof:
-                self._found(search, answer.sealed)
+                self.found(lookup_id, answer.sealed)
 
     def tick(self, search: Search) -> None:
         lookup_id = search.request.lookup_id
@@ -104,14 +109,17 @@ class Aliases:
             return
         search.ticks += 1
         self.dial_around()
+        if rendezvous := search.request.rendezvous:
+            search.tried[rendezvous] = None
+            self._stack.look_up(rendezvous, lookup_id)
         self._actor.after(_TICK_S, SearchTick(search))
 
-    def _found(self, search: Search, sealed: bytes | None) -> None:
-        if sealed is None:
+    def found(self, lookup_id: bytes, sealed: bytes | None) -> None:
+        if (search := self._searches.get(lookup_id)) and sealed is None:
             search.denied = True
-        else:
-            del self._searches[search.request.lookup_id]
-            self._actor.publish(AliasResolved(search.request.lookup_id, sealed))
+        elif search and sealed is not None:
+            del self._searches[lookup_id]
+            self._actor.publish(AliasResolved(lookup_id, sealed))
 
     def _live_offers(self) -> list[OfferAlias]:
         now_ms = self._actor.ports.clock.now_ms()

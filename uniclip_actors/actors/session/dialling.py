@@ -32,6 +32,7 @@ class RoundDue(Message, frozen=True):
 
 class Guide(Protocol):
     def addresses_of(self, device: str) -> list[str]: ...
+    def round_began(self, device: str) -> None: ...
     def round_failed(self, device: str, tried: tuple[str, ...]) -> None: ...
 
 
@@ -70,8 +71,12 @@ class Dialler:
                 else:
                     self._dial(device, pursuit)
 
-    def forgive(self, device: str) -> None:
-        self._failures.pop(device, None)
+    def pursues(self, device: str) -> bool:
+        return device in self._pursuits
+
+    def forgive(self, device: str | None = None) -> None:
+        for each in [device] if device else list(self._failures):
+            self._failures.pop(each, None)
 
     def hurry(self, device: str | None = None) -> None:
         """There is news of one device, or of the network, so its pause ends now."""
@@ -101,6 +106,7 @@ class Dialler:
         if not pursuit.dialling:
             pursuit.dialling, pursuit.tried, pursuit.pending = True, [], 0
             self._set_timer(device, pursuit, DIAL_S_MAX)
+            self._guide.round_began(device)
         now_s = self._actor.ports.clock.monotonic_s()
         for address in self._guide.addresses_of(device):
             if address not in pursuit.tried:

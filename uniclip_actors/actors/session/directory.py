@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from uniclip_actors.actors.session.store import Store
 from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.crypto.sodium import Random
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.mail.network import ADDRESSES_MAX
 
@@ -24,9 +25,12 @@ class _Entry(Message, frozen=True, tag=False):
     """From other members, since then."""
 
 
-def discovery_label(secret: bytes, device: str, salt: bytes) -> str:
+def discovery_label(secret: bytes, device: str, random: Random) -> str:
     """Random to everyone but members, who can tell which of them it stands for."""
-    salt = salt[:_SALT_BYTES]
+    return _label(secret, device, random(_SALT_BYTES))
+
+
+def _label(secret: bytes, device: str, salt: bytes) -> str:
     return (salt + derive(secret, "discovery", salt + device.encode())[:8]).hex()
 
 
@@ -90,8 +94,8 @@ class Directory:
             self._owners[label] = owner
         return owner
 
-    def forget_discovered(self) -> None:
-        self._discovered, self._owners = {}, {}
+    def count_nearby(self) -> int:
+        return len(self._discovered)
 
     def set_members(self, secret: bytes, members: list[str]) -> None:
         if (secret, members) != (self._secret, self._members):
@@ -101,10 +105,10 @@ class Directory:
 
     def _recognise(self, label: str) -> str | None:
         try:
-            salt = bytes.fromhex(label)
+            salt = bytes.fromhex(label)[:_SALT_BYTES]
         except ValueError:
             return None
-        matches = (m for m in self._members if discovery_label(self._secret, m, salt) == label)
+        matches = (m for m in self._members if _label(self._secret, m, salt) == label)
         return next(matches, None)
 
     def _entry(self, device: str) -> _Entry:

@@ -8,6 +8,7 @@ from uniclip_actors.actors.session.dialling import Dial
 from uniclip_actors.messages.base import Wire
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.wire.network import Hello
+from uniclip_actors.network.allowance import Allowance
 from uniclip_actors.network.link import ContentSession, Link
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.network import Connection
@@ -18,23 +19,6 @@ _FRAME_COST_BYTES = 16 << 10
 _STRANGER_BURST_BYTES = 8 << 20
 _STRANGER_BYTES_PER_S = 512 << 10
 _UNDIGESTED_BYTES_MAX = 16 << 20
-
-
-class Allowance:
-    """A token bucket."""
-
-    def __init__(self, *, burst: float, per_s: float) -> None:
-        self._burst = self._left = burst
-        self._per_s = per_s
-        self._counted_s = 0.0
-
-    def spend(self, amount: float, now_s: float) -> bool:
-        self._left = min(self._burst, self._left + (now_s - self._counted_s) * self._per_s)
-        self._counted_s = now_s
-        if amount > self._left:
-            return False
-        self._left -= amount
-        return True
 
 
 class Line:

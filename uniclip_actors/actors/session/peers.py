@@ -3,12 +3,15 @@
 from typing import Any
 
 from uniclip_actors.actors.session.aliases import Aliases
+from uniclip_actors.actors.session.calling import Caller
 from uniclip_actors.actors.session.dialling import Dial, Dialler
 from uniclip_actors.actors.session.directory import Directory
 from uniclip_actors.actors.session.line import Line
+from uniclip_actors.actors.session.recovery import Evidence
+from uniclip_actors.actors.session.servers import Servers
 from uniclip_actors.actors.session.streams import Streams
 from uniclip_actors.actors.session.switchboard import Overdue, Switchboard
-from uniclip_actors.messages.base import Wire
+from uniclip_actors.messages.base import Message, Wire
 from uniclip_actors.messages.mail.membership import Peer, Roster
 from uniclip_actors.messages.mail.network import (
     FromPeer,
@@ -20,22 +23,51 @@ from uniclip_actors.messages.mail.network import (
     Unreached,
 )
 from uniclip_actors.messages.mail.space import Profile
-from uniclip_actors.messages.wire.network import AliasAnswer, AskAlias, Renew, Stance, Whereabouts
+from uniclip_actors.messages.wire.network import (
+    VERSION,
+    AliasAnswer,
+    AskAlias,
+    Hello,
+    Renew,
+    ServerNotes,
+    Stance,
+    Whereabouts,
+)
 from uniclip_actors.network.addresses import join_address
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.bus import Bus
 from uniclip_actors.runtime.network import DIAL_S_MAX, PATHS, Connection, Stack
 
+_CALL_S_MAX = 20.0
+"""Time enough to try a direct WebRTC link, and each way through a relay."""
+
+
+class RebuildWanted(Message, frozen=True):
+    evidence: Evidence
+    """It names the generation of the session."""
+
+
+class ServersLearned(Message, frozen=True):
+    pass
+
 
 class Peers:
     def __init__(
-        self, actor: Actor[Any], bus: Bus, profile: Profile, stack: Stack, directory: Directory
+        self,
+        actor: Actor[Any],
+        bus: Bus,
+        profile: Profile,
+        stack: Stack,
+        directory: Directory,
+        servers: Servers,
     ) -> None:
         self.switchboard = Switchboard(actor, profile, self)
         self.lines = self.switchboard.lines
         self.dialler = Dialler(actor, stack, self)
         self.streams = Streams(actor)
         self.aliases = Aliases(actor, stack, directory)
+        self.caller = Caller(actor, stack, servers)
+        self.evidence = Evidence()
         self.roster: Roster | None = None
         self.reached: dict[str, Reach] = {}
         self.port: int | None = None
@@ -45,11 +77,54 @@ class Peers:
         self._bus = bus
         self._own_id = profile.device_id
         self._directory = directory
+        self._servers = servers
         self._now_s = actor.ports.clock.monotonic_s
-        self._incompatible: set[str] = set()
+        self.mismatched: set[str] = set()
+        """The devices that answered with another version of the protocol."""
+        self._sought_s: dict[str, float] = {}
         self._presence: Presence | None = None
         # Counting on from the time keeps a restarted supervisor from repeating a generation.
         self._generation = actor.ports.clock.now_ms() * 1000
+
+    def begin_session(self, port: int) -> None:
+        self.port, self.evidence = port, Evidence()
+        self.switchboard.hello = Hello(VERSION, self._actor.ports.random(16), port)
+        self.dialler.forgive()
+        self.review()
+
+    def end_session(self) -> None:
+        self.port = None
+        self.switchboard.close_all()
+        self._settle()
+
+    def network_changed(self) -> None:
+        self.evidence.network_changed(self._now_s())
+        self.caller.network_changed()
+        self.dialler.hurry()
+
+    def reach(self, reach: Reach) -> None:
+        self.reached[reach.device] = reach
+        self._sought_s.setdefault(reach.device, self._now_s())
+        self.review()
+        self.dialler.hurry(reach.device)
+
+    def stop_reaching(self, device: str) -> None:
+        self.reached.pop(device, None)
+        self._sought_s.pop(device, None)
+        self.review()
+
+    def opened(self, connection: Connection, dial: Dial | None) -> None:
+        current = self.lines.get(dial.device or "") if dial else None
+        outdone = current and PATHS.index(current.connection.path) <= PATHS.index(connection.path)
+        if self.port is None or outdone:
+            connection.close()
+        else:
+            self.switchboard.opened(connection, dial)
+
+    def call(self, device: str) -> None:
+        if self.dialler.pursues(device):
+            path = self.lines[device].connection.path if device in self.lines else None
+            self.caller.call(device, self._given_routes(device), path)
 
     def review(self) -> None:
         """Brings every link into line with the roster and with whom admission wants reached."""
@@ -65,20 +140,26 @@ class Peers:
         self._settle()
 
     def tell_whereabouts(self, lines: list[Line] | None = None) -> None:
-        members = {each: self._directory.worth_telling(each) for each in self._wanted_members()}
-        others = {device: Routes(addresses) for device, addresses in members.items()}
-        self._actor.publish(OwnRoutes(Routes(self.own_addresses), others))
+        """Tells members, or just some, where each of them listens and which servers they use."""
+        members = {each: self._directory.worth_telling(each) for each in self.members()}
+        own = self.caller.routes_to(self._own_id, self.own_addresses)
+        others = {device: self.caller.routes_to(device, x) for device, x in members.items()}
+        self._actor.publish(OwnRoutes(own, others))
         whereabouts = Whereabouts(members | {self._own_id: self.own_addresses})
+        servers = self._servers.shared()
         for line in self.lines.values() if lines is None else lines:
             line.send(whereabouts)
+            if servers.notes:
+                line.send(servers)
 
     def knows(self, device: str) -> bool:
         return device in self.reached or self._peer(device) is not None
 
     def linked(self, line: Line) -> None:
-        self._incompatible.discard(line.device)
+        self.mismatched.discard(line.device)
         self.streams.end(line.device)
         line.generation = self._next_generation()
+        self.evidence.linked(line.device, dialled=bool(line.dial))
         if line.dial:
             self._bus.recorder.add_stage("connect", self._now_s() - line.dial.started_s)
         self._review(line)
@@ -87,6 +168,10 @@ class Peers:
 
     def unlinked(self, line: Line) -> None:
         self.streams.end(line.device)
+        if line.device in self.reached:
+            self._sought_s[line.device] = self._now_s()
+        if line.link.known:
+            self.evidence.lost(line.device, self._now_s())
         if self._now_s() - line.since_s > DIAL_S_MAX:
             self.dialler.forgive(line.device)
         self._settle()
@@ -108,6 +193,9 @@ class Peers:
                     self.dialler.hurry(device)
                 if line.device in news:
                     self.tell_whereabouts([x for x in self.lines.values() if x is not line])
+            case ServerNotes(notes):
+                if self._servers.learn(notes):
+                    self._actor.post(ServersLearned())
             case _:
                 self._actor.publish(FromPeer(line.device, message))
                 for reader in self._bus.readers(type(message)):
@@ -115,7 +203,7 @@ class Peers:
 
     def incompatible(self, device: str) -> None:
         if self.knows(device):
-            self._incompatible.add(device)
+            self.mismatched.add(device)
             self._settle()
 
     def dial_failed(self, dial: Dial) -> None:
@@ -132,9 +220,21 @@ class Peers:
         given = (reach.address, *reach.routes.addresses) if reach else ()
         return [*filter(None, given), *self._directory.addresses_of(device)]
 
+    def round_began(self, device: str) -> None:
+        self.caller.call_soon(device, self._given_routes(device))
+
     def round_failed(self, device: str, tried: tuple[str, ...]) -> None:
-        if device in self.reached and device not in self.lines:
-            self._actor.publish(Unreached(device, tried))
+        if device in self.lines:
+            return  # The round only sought a better path.
+        if reach := self.reached.get(device):
+            server = [reach.routes.rendezvous] if reach.routes.rendezvous else []
+            if self._now_s() - self._sought_s[device] >= (_CALL_S_MAX if server else DIAL_S_MAX):
+                self._actor.publish(Unreached(device, (*tried, *server)))
+        if self.evidence.round_failed(device, self._now_s()):
+            self._actor.post(RebuildWanted(self.evidence))
+
+    def _given_routes(self, device: str) -> Routes | None:
+        return self.reached[device].routes if device in self.reached else None
 
     def _review(self, line: Line) -> None:
         link, connection = line.link, line.connection
@@ -175,7 +275,7 @@ class Peers:
             },
             content={device: x.content[1] for device, x in self.lines.items() if x.content},
             listening_port=self.port,
-            incompatible=tuple(sorted(self._incompatible)),
+            incompatible=tuple(sorted(self.mismatched)),
         )
         if presence != self._presence:
             self._presence = presence
@@ -183,10 +283,10 @@ class Peers:
         if fresh:
             self.tell_whereabouts(fresh)
         best = [device for device, x in self.lines.items() if x.connection.path == PATHS[0]]
-        wanted = (*self._wanted_members(), *self.reached) if self.port else ()
+        wanted = (*self.members(), *self.reached) if self.port else ()
         self.dialler.pursue(device for device in wanted if device not in best)
 
-    def _wanted_members(self) -> list[str]:
+    def members(self) -> list[str]:
         peers = self.roster.peers if self.roster else {}
         return [device for device, peer in peers.items() if peer.dial]
 

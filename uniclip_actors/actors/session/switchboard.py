@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from uniclip_actors.actors.session.dialling import Dial
-from uniclip_actors.actors.session.line import Allowance, Line
+from uniclip_actors.actors.session.line import Line
 from uniclip_actors.messages.base import Message, Wire
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.space import Profile
 from uniclip_actors.messages.wire.network import VERSION, Hello
+from uniclip_actors.network.allowance import Allowance
 from uniclip_actors.network.greeting import Greeting
 from uniclip_actors.network.link import Link
 from uniclip_actors.network.stream import STREAM_PREFIX

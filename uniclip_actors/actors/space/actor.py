@@ -24,6 +24,7 @@ from uniclip_actors.messages.mail.space import (
     Activate,
     ActivationFailed,
     ActiveSpace,
+    AdoptSettings,
     BeginJoin,
     CurrentSettings,
     PassphraseConfirmed,
@@ -78,6 +79,9 @@ class SpaceSession(Actor[Mail]):
                 self._activate(message)
             case PassphraseConfirmed():
                 self._changes.add(self._folder.keep, self._kept)
+            case AdoptSettings(changes):
+                adopt = partial(settings.updated, changes=changes)
+                self._changes.add(partial(self._folder.change_settings, adopt), _ignore)
             case Changed():
                 self._changes.changed(message)
             case Staffed():

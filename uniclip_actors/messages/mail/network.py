@@ -122,7 +122,7 @@ class StopReaching(Message, frozen=True):
 
 
 class Unreached(Notice, frozen=True):
-    """One round of dialling for a `Reach` failed. Another follows."""
+    """A round of dialling for a `Reach` failed, after every way had its time. Another follows."""
 
     device: str
     tried: tuple[str, ...]

@@ -118,5 +118,11 @@ class Staffed(Message, frozen=True):
     """The engine has stopped and started what the last `Staff` asked for."""
 
 
-SpaceMail = PassphraseConfirmed | Activate | Staffed
+class AdoptSettings(Message, frozen=True):
+    """Settings that the whole space shares, by their dotted keys, as another member set them."""
+
+    changes: dict[str, object]
+
+
+SpaceMail = AdoptSettings | PassphraseConfirmed | Activate | Staffed
 SPACE: Address[SpaceMail] = Address("space session")

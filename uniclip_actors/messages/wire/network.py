@@ -1,16 +1,18 @@
 """What two session supervisors say to each other."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from uniclip_actors.messages.base import Message, Wire
 from uniclip_actors.messages.mail.network import Addresses
-from uniclip_actors.messages.values import Id, Key
+from uniclip_actors.messages.operations.network import Token
+from uniclip_actors.messages.values import Id, Key, Milliseconds
 from uniclip_actors.messages.wire.channel import Channel, Right
 
 VERSION = 1
 ALIAS_BYTES_MAX = 4096
+SERVER_NOTES_MAX = 64
 
 
 class Hello(Message, frozen=True):
@@ -50,9 +52,23 @@ class Whereabouts(Wire, frozen=True):
     members: Annotated[dict[Id, Addresses], Meta(max_length=256)]
 
 
-NetworkWire = Stance | Renew | AskAlias | AliasAnswer | Whereabouts
+class ServerNote(Message, frozen=True):
+    """The choice of a rendezvous, the token of one, or a relay."""
+
+    kind: Literal["rendezvous", "token", "relay"]
+    url: Annotated[str, Meta(max_length=512)]
+    at_ms: Milliseconds = 0
+    token: Token | None = None
+    username: Token | None = None
+    removed: bool = False
+
+
+class ServerNotes(Wire, frozen=True):
+    notes: Annotated[tuple[ServerNote, ...], Meta(max_length=SERVER_NOTES_MAX)]
+
+
 CHANNELS = (
     Channel(0, Right.ANYONE, 256, Stance | Renew),
     Channel(1, Right.ANYONE, ALIAS_BYTES_MAX + 256, AskAlias | AliasAnswer),
-    Channel(2, Right.CONTENT, 2 << 20, Whereabouts),
+    Channel(2, Right.CONTENT, 2 << 20, Whereabouts | ServerNotes),
 )

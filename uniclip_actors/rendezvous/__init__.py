@@ -1,0 +1,1 @@
+"""The server through which devices on different networks find each other."""
