@@ -13,9 +13,12 @@ from uniclip_actors.actors.clipboard.actor import ClipboardSync
 from uniclip_actors.actors.engine.actor import Root
 from uniclip_actors.actors.engine.children import Needs, Role
 from uniclip_actors.actors.files.actor import FileTransfer
+from uniclip_actors.actors.history.actor import History
 from uniclip_actors.actors.membership.actor import Membership
+from uniclip_actors.actors.search.actor import Search
 from uniclip_actors.actors.session.actor import SessionSupervisor
 from uniclip_actors.actors.space.actor import SpaceSession
+from uniclip_actors.actors.workspace.actor import Workspace
 from uniclip_actors.crypto.sodium import argon2id
 from uniclip_actors.messages.base import Operation
 from uniclip_actors.messages.codec import decode, encode
@@ -32,6 +35,7 @@ from uniclip_actors.messages.mail.engine import ENGINE, Submitted, Withdrawn
 from uniclip_actors.messages.mail.network import Presence
 from uniclip_actors.messages.operations.engine import Shutdown
 from uniclip_actors.network.system import SystemNetwork
+from uniclip_actors.runtime.analytics import Analytics
 from uniclip_actors.runtime.bus import HOST, Bus
 from uniclip_actors.runtime.capabilities import HostCapabilities
 from uniclip_actors.runtime.cell import Cell, Environment
@@ -51,10 +55,13 @@ R = TypeVar("R")
 
 ROLES = (
     Role(SpaceSession, Needs.NOTHING),
+    Role(History, Needs.SPACE),
+    Role(Search, Needs.SPACE),
     Role(SessionSupervisor, Needs.PROFILE),
     Role(Admission, Needs.PROFILE),
     Role(Membership, Needs.SPACE),
     Role(FileTransfer, Needs.SPACE),
+    Role(Workspace, Needs.SPACE),
     Role(ClipboardSync, Needs.SPACE),
 )
 """The engine's children. They stop in the reverse of this order."""
@@ -109,6 +116,9 @@ class Engine(Facade):
         self.bus = Bus(ports.clock)
         self._ports = ports
         self._desk = Desk(self._withdraw, self._may_wait)
+        self.observers = self._desk.observers
+        if capabilities.analytics:
+            self.observers.append(Analytics(capabilities.analytics, ports.threads).observe)
         self._dispatch = Dispatch(capabilities.dispatcher) if capabilities.dispatcher else None
         if self._dispatch:
             capabilities = self._dispatch.wrap(capabilities)

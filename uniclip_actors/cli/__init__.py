@@ -26,6 +26,10 @@ COMMANDS = {
         "search": "search:search",
         "pick": "pick:pick",
     },
+    "Boards": {
+        "board": "board:board",
+        "workspace": "workspace:workspace",
+    },
     "Devices and network": {
         "devices": "devices:devices",
         "choices": "devices:choices",

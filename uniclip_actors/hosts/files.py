@@ -86,6 +86,14 @@ class LocalFiles:
             finally:
                 os.close(descriptor)
 
+    def replace(self, folder: str, name: str, data: bytes) -> None:
+        partial = Path(path_of(folder), f".uniclip-{os.urandom(8).hex()}")
+        try:
+            self.write(str(partial), [data])
+            partial.replace(partial.with_name(name))
+        finally:
+            partial.unlink(missing_ok=True)
+
     def from_uri(self, uri: str) -> str | None:
         scheme, _, rest = uri.partition(":")
         if scheme.lower() != "file" or not rest.startswith("/"):

@@ -84,6 +84,9 @@ class Files(Protocol):
     def write(self, handle: str, chunks: Iterable[bytes]) -> None:
         """Makes a private file, durable and whole or not at all. It replaces nothing."""
 
+    def replace(self, folder: str, name: str, data: bytes) -> None:
+        """Puts a private file in a folder, in one step, in place of any that has the name."""
+
     def from_uri(self, uri: str) -> str | None:
         """Gives a handle, or None for a URI that names no file of this host."""
 
@@ -96,10 +99,17 @@ class NoFiles:
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise CapabilityError("This host gives no access to files.")
 
-    describe = children = read_into = write = to_uri = _refuse
+    describe = children = read_into = write = replace = to_uri = _refuse
 
     def from_uri(self, uri: str) -> None:
         return None
+
+
+class AnalyticsSink(Protocol):
+    platform: dict[str, str]
+    """Fixed facts, added to every record. Any identity is the host's to add and to keep."""
+
+    def record(self, name: str, fields: dict[str, str]) -> None: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +121,7 @@ class HostCapabilities:
     files: Files = field(default_factory=NoFiles)
     secure_storage: SecureStorage | None = None
     """Without it, the engine starts locked."""
+    analytics: AnalyticsSink | None = None
     dispatcher: Callable[[Callable[[], None]], object] | None = None
     """Runs a call on the thread that starts the engine, for toolkits that need their main thread.
 

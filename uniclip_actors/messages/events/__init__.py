@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from uniclip_actors.messages.events.network import *
     from uniclip_actors.messages.events.search import *
     from uniclip_actors.messages.events.space import *
+    from uniclip_actors.messages.events.workspace import *
 else:
 
     def __getattr__(name):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from uniclip_actors.messages.operations.network import *
     from uniclip_actors.messages.operations.search import *
     from uniclip_actors.messages.operations.space import *
+    from uniclip_actors.messages.operations.workspace import *
 else:
 
     def __getattr__(name):

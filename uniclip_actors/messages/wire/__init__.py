@@ -1,6 +1,14 @@
 """What devices say to each other: one module for each owner, with the channels that it reads."""
 
-from uniclip_actors.messages.wire import admission, bin, clipboard, files, membership, network
+from uniclip_actors.messages.wire import (
+    admission,
+    bin,
+    clipboard,
+    files,
+    membership,
+    network,
+    workspace,
+)
 from uniclip_actors.messages.wire.channel import Channel
 
 CHANNELS: tuple[Channel, ...] = (
@@ -10,4 +18,5 @@ CHANNELS: tuple[Channel, ...] = (
     *bin.CHANNELS,
     *clipboard.CHANNELS,
     *files.CHANNELS,
+    *workspace.CHANNELS,
 )

@@ -1,0 +1,131 @@
+"""Owns the shared boards, this device's outbox and, on one member, the coordinator's role."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import assert_never
+
+from uniclip_actors.actors.workspace.arrival import arrive
+from uniclip_actors.actors.workspace.parts import Parts
+from uniclip_actors.actors.workspace.scene import Continue, Scene
+from uniclip_actors.actors.workspace.store import SCHEMA, Store
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.mail.backup import BackupWanted, SectionFound
+from uniclip_actors.messages.mail.engine import Abandoned, Request, Restarted
+from uniclip_actors.messages.mail.history import HISTORY, ClipLoaded, ClipMissing
+from uniclip_actors.messages.mail.membership import Roster
+from uniclip_actors.messages.mail.network import FromPeer, Presence
+from uniclip_actors.messages.mail.space import Profile, Space
+from uniclip_actors.messages.mail.workspace import WORKSPACE
+from uniclip_actors.messages.operations.workspace import WorkspaceOperation
+from uniclip_actors.messages.wire.workspace import WorkspaceWire
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.cell import Cell
+from uniclip_actors.storage.database import Database
+from uniclip_actors.storage.vault import Vault
+
+
+class _Settle(Message, frozen=True):
+    """Follows other mail, so that a burst of it is acted on once."""
+
+
+Mail = (
+    Request[WorkspaceOperation]
+    | FromPeer[WorkspaceWire]
+    | Roster
+    | Presence
+    | ClipLoaded
+    | ClipMissing
+    | BackupWanted
+    | SectionFound
+    | Abandoned
+    | Restarted
+    | Continue
+    | _Settle
+)
+
+
+class Workspace(Actor[Mail]):
+    address = WORKSPACE
+
+    def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
+        super().__init__(cell)
+        path = profile.data_folder / "workspace.db"
+        database = self.own(Database(self.ports.disk, path, profile.database_key, SCHEMA))
+        self._store = Store(database, Vault(space.vault, self.ports.random))
+        self._me = profile.device_id
+        self._space = space
+        self._parts: Parts | None = None
+        self._early: list[Mail] = []
+        self._settling = False
+
+    def summary(self) -> str:
+        if not self._parts:
+            return "waiting for the roster"
+        role = "coordinator" if self._parts.scene.coordinating else "member"
+        drafts = len(self._parts.outbox.drafts)
+        return f"{role}, revision {self._store.head.revision.number}, {drafts} drafts"
+
+    def receive(self, message: Mail) -> None:
+        if self._parts:
+            self._handle(self._parts, message)
+        elif isinstance(message, Roster) and message.space_id == self._space.id:
+            self._start(message)
+        else:
+            self._early.append(message)
+
+    def _start(self, roster: Roster) -> None:
+        arrive(self._store, self._space, roster, self._me)
+        self._parts = parts = Parts(Scene(self, self._store, self._me, roster))
+        while self._early:
+            message = self._early.pop(0)
+            operation_id = message.id if isinstance(message, Request) else None
+            self._attempt(operation_id, partial(self._handle, parts, message))
+        self._settle_soon()
+
+    def _handle(self, parts: Parts, message: Mail) -> None:
+        match message:
+            case _Settle():
+                self._settling = False
+                if not parts.settle():
+                    return
+            case Request(operation_id, operation):
+                parts.perform(operation_id, operation)
+            case FromPeer(device, wire):
+                parts.hear(device, wire)
+            case Continue(call, operation_id):
+                self._attempt(operation_id, call)
+            case Roster():
+                if message.space_id == self._space.id:
+                    parts.scene.roster = message
+            case Presence():
+                parts.replica.sessions_changed(message)
+                parts.scene.presence = message
+            case ClipLoaded() | ClipMissing():
+                self._attempt(message.token, partial(parts.boards.entry_loaded, message))
+            case BackupWanted(token):
+                parts.imports.offer_section(token)
+            case SectionFound(owner=owner):
+                if owner == self.address.name:
+                    parts.imports.restore_section(message)
+            case Abandoned(operation_id):
+                parts.boards.abandon(operation_id)
+            case Restarted(actor):
+                if actor == HISTORY.name:
+                    parts.boards.ask_history_again()
+            case _:
+                assert_never(message)
+        self._settle_soon()
+
+    def _attempt(self, operation_id: str | None, call: Callable[[], object]) -> None:
+        try:
+            call()
+        except EngineError as error:
+            if operation_id is None:
+                raise
+            self.finish(operation_id, error.failure)
+
+    def _settle_soon(self) -> None:
+        if not self._settling:
+            self._settling = True
+            self.post(_Settle())
