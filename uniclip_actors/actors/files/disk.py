@@ -1,4 +1,4 @@
-"""What the cache needs to know of its file system, and how it gets many files onto it quickly."""
+"""Which names the cache's file system can hold, and flushing many files to it at once."""
 
 import ctypes
 import os
@@ -22,12 +22,6 @@ def probe_name_rules(folder: Path) -> NameRules:
         except OSError:
             return NameRules(windows=True, folds=True)
         return NameRules(windows=False, folds=folds)
-
-
-def start_write_back(descriptor: int, offset: int, length: int) -> None:
-    """Lets the disk work while the network does, and keeps the last flush, or another's, short."""
-    if sys.platform == "linux":
-        os.posix_fadvise(descriptor, offset, length, os.POSIX_FADV_DONTNEED)
 
 
 def flush_all(files: Sequence[str], folders: Sequence[str]) -> None:

@@ -20,14 +20,14 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from uniclip_actors.actors.files.disk import flush_all, start_write_back
+from uniclip_actors.actors.files.disk import flush_all
 from uniclip_actors.actors.files.layout import Layout
 from uniclip_actors.actors.files.names import NameRules, local_names, path_in_copy, stays_inside
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.manifest import TOP, ItemKind
 from uniclip_actors.messages.operations.files import Renamed
 from uniclip_actors.runtime.ports import Disk
-from uniclip_actors.storage.durable import flush_folder
+from uniclip_actors.storage.durable import flush_folder, write_behind
 
 PARTIAL = ".partial"
 DIGESTS = ".digests"
@@ -190,7 +190,7 @@ class Tree:
             while (written := os.write(descriptor, piece)) < len(piece):
                 piece = piece[written:]
             if length < item.size and self._disk.flushes:
-                start_write_back(descriptor, offset, length)
+                write_behind(descriptor, offset + length)
         finally:
             os.close(descriptor)
         if length == item.size:
