@@ -56,8 +56,7 @@ class HistorySettings(Section, frozen=True):
     keep_file_days: Limit = 0
     max_entries: Limit = 0
     max_size_mib: Limit = 10 << 10
-    """For all but files, which have a budget of their own so that they never evict text."""
-    max_files_mib: Limit = 50 << 10
+    """For all but files, which have a quota of their own."""
     bin_days: Limit = 30
 
 

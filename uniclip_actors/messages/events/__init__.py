@@ -23,6 +23,3 @@ else:
         from uniclip_actors.messages.catalog import find
 
         return find(__name__, name)
-
-
-from uniclip_actors.messages.events.history import *

@@ -24,7 +24,3 @@ else:
         from uniclip_actors.messages.catalog import find
 
         return find(__name__, name)
-
-
-from uniclip_actors.messages.operations.bin import *
-from uniclip_actors.messages.operations.history import *

@@ -1,0 +1,1 @@
+"""History: entries, their content, pins, tags, retention and backups."""

@@ -1,0 +1,92 @@
+"""Saving a clip: its blobs first, and then one commit."""
+
+from uniclip_actors.actors.history.archive import Archive
+from uniclip_actors.actors.history.content import Parts, Summary, blob_names, text_of
+from uniclip_actors.actors.history.entries import recaptured
+from uniclip_actors.actors.history.previews import describe
+from uniclip_actors.actors.history.store import Row
+from uniclip_actors.messages.errors import STORAGE_DAMAGED, Failure
+from uniclip_actors.messages.mail.history import ClipNotSaved, ClipSaved, EntriesChanged, SaveClip
+from uniclip_actors.messages.operations.history import ENTRY_DELETED
+from uniclip_actors.messages.values import Clip
+from uniclip_actors.runtime.tasks import outcome_of
+
+
+async def save(archive: Archive, ask: SaveClip) -> None:
+    async with archive.arrivals:
+        outcome = await outcome_of(_save(archive, ask.token, ask.clip))
+        if outcome == STORAGE_DAMAGED:
+            archive.start_anew()
+            outcome = await outcome_of(_save(archive, ask.token, ask.clip))
+    answer = ClipNotSaved(ask.token, outcome) if isinstance(outcome, Failure) else outcome
+    archive.actor.tell(ask.reply_to, answer)
+
+
+async def _save(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure:
+    entries, contents, snapshot = archive.entries, archive.contents, clip.snapshot
+    if answer := _answer_for_repeat(archive, token, clip):
+        return answer
+    digest = entries.digest_key(clip.capture.digest)
+    twin = archive.store.live(digest)
+    parts = intact_parts(archive, twin)
+    if twin and parts and (earlier := entries.summary(twin)):
+        return _commit(archive, token, clip, twin, parts, earlier.preview, twin.size)
+    parts = contents.lay_out(snapshot)
+    if not blob_names(parts):
+        return _commit(archive, token, clip, twin, parts, *describe(snapshot))
+
+    def prepare() -> tuple[str, int]:
+        contents.write_blobs(snapshot, parts)
+        return describe(snapshot)
+
+    async def write() -> ClipSaved | Failure:
+        preview, size = await archive.tasks.work(prepare)
+        # Meanwhile the capture may have been retracted, or its twin deleted.
+        return _answer_for_repeat(archive, token, clip) or _commit(
+            archive, token, clip, archive.store.live(digest), parts, preview, size
+        )
+
+    outcome = await outcome_of(write())
+    if isinstance(outcome, Failure):
+        await archive.tasks.work(lambda: contents.remove(blob_names(parts)))
+    return outcome
+
+
+def intact_parts(archive: Archive, row: Row | None) -> Parts | None:
+    """Gives None for an entry that is missing or broken, and so needs its content written."""
+    parts = archive.entries.parts(row) if row and not row.problem else None
+    return parts if parts and archive.contents.exist(blob_names(parts)) else None
+
+
+def _answer_for_repeat(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure | None:
+    store = archive.store
+    number = store.db.value("SELECT number FROM captures WHERE id = ?", clip.capture.id)
+    if number is None:
+        return None
+    if not (row := store.live(number)):
+        return ENTRY_DELETED
+    return ClipSaved(token, store.entry_id(number), True) if intact_parts(archive, row) else None
+
+
+def _commit(
+    archive: Archive,
+    token: str,
+    clip: Clip,
+    twin: Row | None,
+    parts: Parts,
+    preview: str,
+    size: int,
+) -> ClipSaved:
+    entries, capture, snapshot = archive.entries, clip.capture, clip.snapshot
+    copied_here = capture.origin == archive.profile.device_id
+    summary = Summary(preview, capture, capture.origin, copied_here, snapshot.source)
+    now_ms = archive.actor.ports.clock.now_ms()
+    with archive.store.transaction():
+        if twin:
+            row = entries.move_up(twin, capture, now_ms)
+            entries.fill(twin.number, recaptured(entries.summary(twin), summary), parts)
+        else:
+            row = entries.add(summary, parts, snapshot.kind, size, now_ms)
+    record = entries.record(row, None if twin else text_of(snapshot), preview)
+    archive.actor.publish(EntriesChanged(row.change - 1, (record,)))
+    return ClipSaved(token, record.entry.id, twin is not None)
