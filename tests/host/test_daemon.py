@@ -38,7 +38,8 @@ def test_status_and_stop_never_start_a_daemon_or_make_a_file(tmp_path):
 
 
 def test_commands_restart_the_daemon_with_its_last_options_even_when_they_race(devices):
-    device = devices.alone("a very long home " * 8)
+    device = devices.new("a very long home " * 8).start()
+    device.run("init")
     pid = device.json("start")["pid"]
     device.run("copy", "kept")
     device.run("stop")

@@ -52,7 +52,7 @@ class Served(ExitStack):
         super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
         self.path, self.engine = folder / "socket", HeldEngine()
-        listening = server.Server(self.path, self.engine, open_clipboard("memory"))
+        listening = server.Server(self.path, self.engine, open_clipboard("memory"), phones=None)
         thread = threading.Thread(target=listening.serve)
         thread.start()
         self.callback(listening.flush)

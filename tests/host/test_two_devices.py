@@ -104,7 +104,7 @@ def test_h1_a_kill_during_a_copy_loses_no_history_and_no_pairing(desk, laptop):
 def test_a_bad_invitation_or_passphrase_is_one_clear_line_and_loses_nothing(shared, desk):
     tablet, phone = shared.new("tablet").start(), shared.new("phone").start()
     invitation = desk.json("invite")["invitation"]
-    assert "typed" in tablet.fails("join", invitation[:-3])
+    assert "whole invitation" in tablet.fails("join", invitation[:-3])
     assert "passphrase" in tablet.fails("join", invitation, env={"UNICLIP_PASSPHRASE": "wrong"})
     tablet.run("join", invitation)
     assert "used" in phone.fails("join", invitation)

@@ -1,11 +1,9 @@
 """Copying, pasting, restoring and resending."""
 
-import os
-import sys
 
 import click
 
-from uniclip_actors.cli import core
+from uniclip_actors.cli import content, core
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations.clipboard import (
     CLIP_TOO_LARGE,
@@ -23,14 +21,8 @@ from uniclip_actors.messages.operations.clipboard import (
 )
 from uniclip_actors.messages.values import (
     CLIP_BYTES_MAX,
-    PNG,
-    TEXT,
-    Representation,
     Snapshot,
 )
-
-_SIGNATURES = {b"\x89PNG\r\n\x1a\n": PNG, b"\xff\xd8\xff": "image/jpeg"}
-"""Neither start is valid UTF-8, so no text is mistaken for a picture."""
 
 _WHY_UNAVAILABLE = {
     Unavailable.NOTHING_ACTIVE: "The clipboard is empty; copy something first.",
@@ -41,13 +33,6 @@ _WHY_UNAVAILABLE = {
 }
 
 
-def _mime(text: str) -> str:
-    if not (1 <= len(text) <= 255 and text.isprintable()):
-        raise ValueError("write it as a MIME type, such as text/html.")
-    plain = text.lower().replace(" ", "") in (TEXT, f"{TEXT};charset=utf-8", "utf8_string")
-    return TEXT if plain else text
-
-
 def _entry_id(text: str) -> str:
     if not (1 <= len(text.strip()) <= 64 and text.isascii()):
         raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOT_FOUND])
@@ -56,35 +41,32 @@ def _entry_id(text: str) -> str:
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--type", "mime", type=_mime, metavar="MIME", help="By default text, PNG or JPEG.")
+@click.option(
+    "--type", "mime", type=content.mime_type, metavar="MIME", help="By default text, PNG or JPEG."
+)
 @click.option("--local", is_flag=True, help="Keep it on this device.")
 @click.option("--secret", is_flag=True, help="Neither store nor send it, as for a password.")
 def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
     """Put TEXT, or standard input, on the clipboard of every device."""
-    data = _read_input() if text is None else os.fsencode(text)
-    if not data:
+    given = content.given(text, mime, CLIP_BYTES_MAX)
+    if not given.data:
         raise EngineError(EMPTY_CLIP)
-    if len(data) > CLIP_BYTES_MAX:
+    if len(given.data) > CLIP_BYTES_MAX:
         raise EngineError(CLIP_TOO_LARGE)
-    mime = mime or next((m for start, m in _SIGNATURES.items() if data.startswith(start)), TEXT)
-    snapshot = Snapshot((Representation(mime, data),), secret=secret)
+    snapshot = Snapshot((given,), secret=secret)
     targets = () if local else None
     sent = core.call(Send(snapshot, targets, automatic=True, wait_for_delivery=False))
-    if sent.entry_id is None and not secret:
-        core.warn("Capture is paused, so this was neither stored nor sent; see `uniclip resume`.")
     core.show({"id": sent.entry_id})
-
-
-def _read_input() -> bytes:
-    if core.interactive():
-        core.warn("Type what to copy, then Ctrl-D.")
-    return sys.stdin.buffer.read(CLIP_BYTES_MAX + 1) if sys.stdin else b""
 
 
 @click.command()
 @click.argument("entry", metavar="[ID]", type=_entry_id, required=False)
 @click.option(
-    "--type", "mime", type=_mime, metavar="MIME", help="By default text, if there is any."
+    "--type",
+    "mime",
+    type=content.mime_type,
+    metavar="MIME",
+    help="By default text, if there is any.",
 )
 @click.option("--to", "folder", metavar="DIR", help="Put files here. Nothing is overwritten.")
 def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
@@ -97,12 +79,9 @@ def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
     if folder is not None:
         files.paste_files(snapshot, folder)
         return
-    if not (offered := [each.mime for each in snapshot.representations]):
+    if not snapshot.representations:
         raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
-    mime = mime or min(offered, key=lambda each: (each != TEXT, each != PNG))
-    if (data := snapshot.get(mime)) is None:
-        raise core.Failed(f"It has no {mime}, only {core.safe(', '.join(offered))}.")
-    core.write_content(data, is_text=mime.startswith("text/"))
+    content.write_format(snapshot, mime)
 
 
 @click.command()

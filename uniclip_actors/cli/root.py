@@ -113,6 +113,7 @@ def run() -> int:
         return 130
     except Exception as error:
         _complain(_explain(error))
+        _drop_unwritten_output()
         return 1
     return int(status or 0)
 
@@ -133,6 +134,14 @@ def _explain(error: Exception) -> str:
             return (
                 f"This is a fault in UniClip; please report it with this line.\n{describe(error)}"
             )
+
+
+def _drop_unwritten_output() -> None:
+    """On exit Python would try a failed write again, and complain in its own words."""
+    try:
+        click.echo(nl=False)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _complain(text: str) -> None:

@@ -121,7 +121,7 @@ def _spawn(folders: Folders, request: Launch) -> Failure | None:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         cwd=os.sep,
-        env={name: value for name, value in os.environ.items() if not _is_passphrase(name)},
+        env={name: value for name, value in os.environ.items() if not _is_for_commands(name)},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
@@ -136,5 +136,6 @@ def _spawn(folders: Folders, request: Launch) -> Failure | None:
     return failure
 
 
-def _is_passphrase(variable: str) -> bool:
-    return variable.startswith("UNICLIP_") and variable.endswith("PASSPHRASE")
+def _is_for_commands(variable: str) -> bool:
+    """Passphrases and tokens would stay readable in the daemon's environment."""
+    return variable.startswith("UNICLIP_") and variable.endswith(("PASSPHRASE", "TOKEN"))
