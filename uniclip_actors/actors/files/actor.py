@@ -12,6 +12,7 @@ from uniclip_actors.actors.files.receiving import Receiver, RetryDue, Stepped
 from uniclip_actors.actors.files.sending import Sender, Served
 from uniclip_actors.actors.files.shelf import Removed, Sealed, Shelf, TidyDue
 from uniclip_actors.actors.files.store import SCHEMA, Store
+from uniclip_actors.actors.files.tidying import RETRY_S, Tidier
 from uniclip_actors.actors.files.timelines import Progressed, Timelines, cancel_outcome
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.mail.backup import (
@@ -91,6 +92,7 @@ class FileTransfer(Actor[Mail]):
         )
         self._peers = Peers(profile.device_id)
         self._shelf = Shelf(self, store, places)
+        self._tidier = Tidier(self, store, self._shelf)
         self._timelines = Timelines(store, self.ports.clock, self.new_id, self.emit)
         parts = self._shelf, self._timelines, self._peers
         self._copier = Copier(self, *parts)
@@ -120,8 +122,8 @@ class FileTransfer(Actor[Mail]):
                 self._sender.on_delivered(message)
                 self._copier.on_delivered(message)
             case FilesInUse():
-                self._sender.follow_owed(message.owed, first=self._shelf.in_use is None)
-                self._shelf.follow(message)
+                self._sender.follow_owed(message.owed, first=self._tidier.in_use is None)
+                self._tidier.follow(message)
             case Served():
                 self._sender.on_served(message)
             case PlaceFiles():
@@ -147,7 +149,6 @@ class FileTransfer(Actor[Mail]):
                 self._receiver.on_settings()
                 self._shelf.tidy_soon()
             case TidyDue():
-                self._shelf.on_tidy_due()
                 self.tell(HISTORY, ReadFileEntries("", FILE_TRANSFER))
             case FileEntriesRead():
                 self._tidy(message)
@@ -232,11 +233,14 @@ class FileTransfer(Actor[Mail]):
         self._receiver.expire(stale_ms)
         busy = {*self._receiver.attempts, *self._sender.moving()}
         quiet = not (self._receiver.moving() or self._sender.moving())
-        self._shelf.tidy(read.entries, self._peers.settings.files, busy, quiet)
+        try:
+            self._tidier.round(read.entries, self._peers.settings.files, busy, quiet)
+        except (EngineError, OSError):
+            self._shelf.tidy_soon(RETRY_S)
 
     def _restore(self, found: SectionFound) -> None:
         if found.owner == self.address.name:
-            self._shelf.restoring += 1
+            self._tidier.restoring += 1
             places = self._shelf.places
             self.work(
                 lambda: BackupRead(found.token, tuple(backup.restore(places, found.records))),
@@ -254,5 +258,5 @@ class FileTransfer(Actor[Mail]):
             self._restored(read.token, None)
 
     def _restored(self, token: str, failure: Failure | None) -> None:
-        self._shelf.restoring -= 1
+        self._tidier.restoring -= 1
         self.tell(HISTORY, SectionRestored(token, failure))

@@ -51,6 +51,7 @@ class Places:
 
     @cached_property
     def name_rules(self) -> NameRules:
+        self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         return probe_name_rules(self.cache.parent)
 
     def name(self, digest: bytes) -> str:
@@ -92,6 +93,9 @@ class Content:
         places = self._places
         key = derive(places.key, "chunk digests")
         return Tree(places.disk, places.cache / self.name, self.layout, places.name_rules, key)
+
+    def without_source(self) -> "Content":
+        return Content(self._places, self.digest, self.encoded)
 
     def read(self, chunks: range) -> Iterator[memoryview]:
         """Gives each chunk in a reused buffer, going on from another place if one fails."""

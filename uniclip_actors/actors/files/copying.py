@@ -184,7 +184,7 @@ class Copier:
 
     def _taken(self, operation_id: str, content: Content, failure: Failure | None) -> None:
         """Forgets where temporary files were, so that no clipboard is pointed at them."""
-        own = Content(self._shelf.places, content.digest, content.encoded)
+        own = content.without_source()
         if isinstance(outcome := failure or self._shelve(own, ()), Failure):
             self._finish(operation_id, outcome)
         else:

@@ -54,17 +54,21 @@ class Purger:
     def proceed(self, failure: Failure | None = None) -> None:
         """Called whenever a worker has finished sealing or removing."""
         shelf = self._shelf
-        for step in [
-            each for each in self._removing if shelf.removing.isdisjoint(each.file_digests)
-        ]:
+        for step in [each for each in self._removing if self._is_free(each)]:
             self._removing.remove(step)
             self._report(step, failure or self._erase_records(step))
         for step in list(self._waiting):
-            if {*shelf.sealing, *shelf.removing}.isdisjoint(step.file_digests):
+            if self._is_free(step):
                 self._waiting.remove(step)
                 self._removing.append(step)
-                names = [shelf.places.name(digest) for digest in step.file_digests]
-                shelf.remove(step.file_digests, names, names)
+                names = list(map(shelf.places.name, step.file_digests))
+                shelf.remove(names, names)
+
+    def _is_free(self, step: PurgeStep) -> bool:
+        shelf, digests = self._shelf, step.file_digests
+        return shelf.sealing.keys().isdisjoint(digests) and shelf.removing.isdisjoint(
+            map(shelf.places.name, digests)
+        )
 
     def _erase_records(self, step: PurgeStep) -> Failure | None:
         """They go last, so that the records vouch for the files until those are gone."""

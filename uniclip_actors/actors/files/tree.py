@@ -112,6 +112,7 @@ class Tree:
         """Makes the folders, and gives the chunks that an earlier attempt left intact."""
         if self._folder.exists():
             remove_tree(self._folder)
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Caches get wiped.
         self._partial.mkdir(mode=0o700, exist_ok=True)
         for path in self._folders(self._growing):
             with suppress(FileExistsError):
