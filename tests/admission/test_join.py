@@ -77,7 +77,7 @@ def test_a_crash_at_every_commit_of_a_join_leaves_one_member_or_none(victim, swi
             desk = world.founded("desk")
             laptop = world.founded("laptop") if switching else world.start("laptop")
             if switching:
-                kept = laptop.execute(op.SendText("from before")).id
+                kept = laptop.execute(op.SendText("from before")).entry_id
             old_space, node = space_of(laptop), {"desk": desk, "laptop": laptop}[victim]
             start_join(laptop, desk)
             node.crash_at_commit(point)
@@ -269,14 +269,15 @@ def stuck_before_commit(world):
 
 
 def test_a_helper_never_makes_the_commit_and_a_prepared_join_is_not_replaced(world):
-    desk, phone, laptop, _ = stuck_before_commit(world)
+    desk, phone, laptop, first = stuck_before_commit(world)
     other = start_join(laptop, phone)
     world.run_until(other.future.done)
 
     assert other.wait().reason == "join_in_progress"
     assert names(phone) == ["desk", "phone"]
     world.heal()
-    world.advance(30)
+    world.run_until(first.future.done)
+    assert isinstance(first.wait(), op.Joined)
     assert_syncs(world, desk, laptop)
 
 

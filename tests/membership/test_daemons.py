@@ -4,15 +4,26 @@ import pytest
 
 from tests.support.displays import wait_for
 from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.values import Snapshot
+
+
+def execute(device, operation):
+    with device.connect() as engine:
+        return engine.execute(operation)
 
 
 def state(device):
-    with device.connect() as engine:
-        return engine.execute(op.QueryMembership())
+    return execute(device, op.QueryMembership())
 
 
 def members(device):
-    return sorted(each["name"] for each in device.json("devices") if each["membership"] == "Active")
+    listed = execute(device, op.ListDevices())
+    return sorted(each.name for each in listed if each.membership == "Active")
+
+
+def pasted(device):
+    content = execute(device, op.Paste())
+    return content.get("text/plain") if isinstance(content, Snapshot) else None
 
 
 def relation(device, other):
@@ -20,7 +31,7 @@ def relation(device, other):
 
 
 def one_choice(device):
-    wait_for(lambda: device.json("choices"))
+    wait_for(lambda: execute(device, op.QueryDeviceGroupChoices()).choices)
     (choice,) = device.json("choices")
     return choice
 
@@ -31,8 +42,8 @@ def assert_branch(nodes, names, epoch, *, outsiders=()):
     for source in nodes:
         text = f"{source.name} at epoch {epoch} with {len(outsiders)} outside".encode()
         source.run("copy", input=text)
-        wait_for(lambda: all(node.paste() == text for node in nodes))  # noqa: B023
-        assert text not in [node.paste() for node in outsiders]
+        wait_for(lambda: all(pasted(node) == text for node in nodes))  # noqa: B023
+        assert text not in [pasted(node) for node in outsiders]
 
 
 def test_c2_a_member_learns_of_a_device_from_its_own_proof(devices):

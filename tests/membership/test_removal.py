@@ -199,6 +199,19 @@ def test_a_removal_on_a_full_disk_fails_and_changes_nothing(s):
     s.assert_snapshot(("AX", "AX", 1))
 
 
+def test_a_member_with_a_full_disk_still_pauses_a_removed_device(s):
+    s.star("ABX")
+    s["B"].disk.full = True
+    s.remove("A", "X")
+    s.settle()
+    assert not roster(s["B"]).peers[s["X"].id].syncs
+
+    s["B"].disk.full = False
+    s.world.advance(30)
+    s.decide("B", "reject")
+    assert roster(s["B"]).peers[s["X"].id].syncs
+
+
 def test_a_removed_device_cannot_open_later_content_with_its_old_keys(s, monkeypatch):
     """The thief has X's MLS states, its removal's commit, and the traffic without Noise."""
     groups, traffic, salts = [], [], {}

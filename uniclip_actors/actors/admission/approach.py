@@ -51,9 +51,15 @@ Outcome = FullInvitation | Join | JoinRefused | None
 
 class Approach:
     def __init__(
-        self, actor: Actor[Any], store: Store, around: Surroundings, begin: BeginJoin
+        self,
+        actor: Actor[Any],
+        store: Store,
+        around: Surroundings,
+        operation_id: str,
+        begin: BeginJoin,
     ) -> None:
         self.id = actor.new_id()
+        self.operation_id = operation_id
         self.address = begin.join.address
         self.invitation: FullInvitation | None = None
         self._actor = actor

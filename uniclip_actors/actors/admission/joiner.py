@@ -48,7 +48,8 @@ class Joiner:
         self._arrivals = arrivals
         self._join = store.load(Join)
         self._approach: Approach | None = None
-        self._operation: str | None = None
+        self._operations: list[str] = []
+        """Those that wait for the saved join. An approach has its own."""
         self._cancels: list[str] = []
         self._reaching: dict[str, Reach] = {}
         self._completer = ""
@@ -64,9 +65,9 @@ class Joiner:
         return self._join.stage if self._join else JoinStage.NONE
 
     def begin(self, operation_id: str, begin: BeginJoin, form: FullInvitation | ShortCode) -> None:
-        self._answer(refused(Refusal.CANCELLED))
-        self._operation = operation_id
-        self._approach = Approach(self._actor, self._store, self._around, begin)
+        if self._approach:
+            self._give_up(refused(Refusal.CANCELLED))
+        self._approach = Approach(self._actor, self._store, self._around, operation_id, begin)
         if isinstance(form, ShortCode):
             self._approach.resolve(form)
         else:
@@ -80,14 +81,13 @@ class Joiner:
                 self._dial(approach, invitation)
             case Join() as join:
                 self._approach = None
+                self._operations.append(approach.operation_id)
                 self._step(join)
             case JoinRefused() as refusal:
                 self._give_up(refusal)
 
     def cancel(self, operation_id: str, *, force: bool) -> None:
         join = self._join
-        if self._approach and join:
-            self._give_up(refused(Refusal.CANCELLED))
         if self.stage is JoinStage.NONE:
             self._actor.finish(operation_id, Cancellation.NO_JOIN)
         elif self.stage in (JoinStage.CONNECTING, JoinStage.REQUESTED) or (
@@ -103,10 +103,11 @@ class Joiner:
 
     def abandoned(self, operation_id: str) -> None:
         """Nobody waits any more. A join that is prepared goes on, since it may be committed."""
-        if operation_id == self._operation and self.stage in (
-            JoinStage.CONNECTING,
-            JoinStage.REQUESTED,
-        ):
+        if self._approach:
+            unwanted = operation_id == self._approach.operation_id
+        else:
+            unwanted = self._operations == [operation_id] and self.stage is JoinStage.REQUESTED
+        if unwanted:
             self._give_up(refused(Refusal.CANCELLED))
 
     def heard(self, device: str, message: wire.ToJoiner) -> None:
@@ -146,14 +147,13 @@ class Joiner:
             return
         self._step(steps.activated(join))
         self._actor.publish(Concerns(()))
-        if self._operation and not self._approach:
-            joined = Joined(join.space_id, self._around.profile.device_id)
-            self._arrivals.expect(self._operation, join.id, joined, peer=self._completer)
-            self._operation = None
+        joined = Joined(join.space_id, self._around.profile.device_id)
+        while self._operations:
+            self._arrivals.expect(self._operations.pop(), join.id, joined, peer=self._completer)
 
     def activation_failed(self, failed: ActivationFailed) -> None:
         if self._join and self._join.id == failed.generation:
-            self._answer(failed.failure)
+            self._answer(self._operations, failed.failure)
 
     def network_restarted(self) -> None:
         if self._approach and not self._approach.invitation:
@@ -162,7 +162,7 @@ class Joiner:
             self._actor.tell(NETWORK, reach)
 
     def repeat_due(self, due: RepeatDue) -> None:
-        self._answer_cancels(Cancellation.UNCONFIRMED)
+        self._answer(self._cancels, Cancellation.UNCONFIRMED)
         if self.stage is JoinStage.SETTLING and due.delay_s == REPEAT_S_MAX:
             self._forget_join()  # Nothing depends on the last word.
         if self._approach or self._join:
@@ -198,9 +198,11 @@ class Joiner:
                 self._give_up(refused(Refusal.JOIN_IN_PROGRESS))
                 return
             self._approach = None  # The operation now waits for the join that is under way.
+            self._operations.append(approach.operation_id)
         else:
             if join:
-                self._forget_join()
+                self._actor.send(join.invitation.sponsor, wire.Withdraw(join.id))
+                self._end_join(refused(Refusal.CANCELLED))
             approach.invitation = invitation
         self._reach(invitation, approach.address)
         self.repeat()
@@ -218,7 +220,7 @@ class Joiner:
                     self._step(prepared)
             case JoinStage.PREPARED, wire.Commit():
                 self._step(steps.apply(join, message, profile.device_id))
-                self._answer_cancels(Cancellation.TOO_LATE)
+                self._answer(self._cancels, Cancellation.TOO_LATE)
             case JoinStage.APPLIED, wire.Complete(_, secret):
                 self._completer = device
                 self._step(replace(join, stage=JoinStage.ACTIVATING, secret=secret))
@@ -239,15 +241,14 @@ class Joiner:
 
     def _reconcile(self, join: Join) -> None:
         sponsor, space = join.invitation.sponsor, self._around.space
-        if self._operation and space:
+        while self._operations and space:
             self._arrivals.expect(
-                self._operation,
+                self._operations.pop(),
                 space.generation,
                 Joined(space.id, self._around.profile.device_id, already_member=True),
                 peer=sponsor,
                 otherwise=refused(Refusal.DECISION_WAITING),
             )
-            self._operation = None
         self._actor.send(sponsor, wire.Withdraw(join.id))
         self._forget_join()
 
@@ -271,30 +272,24 @@ class Joiner:
         if current and current.invitation:
             self._actor.send(current.invitation.sponsor, wire.Withdraw(current.id))
         if self._approach:
+            self._actor.finish(self._approach.operation_id, refusal)
             self._approach = None
-            self._answer(refusal)
         else:
             self._end_join(refusal)
 
     def _end_join(self, refusal: JoinRefused) -> None:
         self._forget_join()
-        self._answer_cancels(Cancellation.CANCELLED)
-        if not self._approach:
-            self._answer(refusal)
+        self._answer(self._cancels, Cancellation.CANCELLED)
+        self._answer(self._operations, refusal)
 
     def _forget_join(self) -> None:
         self._store.erase(Join)
         self._join = None
         self._actor.publish(Concerns(()))
 
-    def _answer(self, result: object) -> None:
-        if self._operation:
-            self._actor.finish(self._operation, result)
-        self._operation = None
-
-    def _answer_cancels(self, result: Cancellation) -> None:
-        while self._cancels:
-            self._actor.finish(self._cancels.pop(), result)
+    def _answer(self, operations: list[str], result: object) -> None:
+        while operations:
+            self._actor.finish(operations.pop(), result)
 
     def _reach(self, invitation: FullInvitation, address: str | None) -> None:
         self._start_reaching(Reach(invitation.sponsor, invitation.routes, address))

@@ -1,5 +1,6 @@
 """Membership anti-entropy: the owner of the ledger."""
 
+from collections.abc import Callable
 from typing import assert_never
 
 from uniclip_actors.actors.membership import choices, rules, views
@@ -17,6 +18,9 @@ from uniclip_actors.messages.operations import membership as op
 from uniclip_actors.messages.wire import membership as wire
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
+from uniclip_actors.runtime.failures import expected_failure
+
+DISK_RETRY_S = 5.0
 
 
 class CaughtUp(Message, frozen=True):
@@ -56,6 +60,7 @@ class Membership(Actor[Mail]):
         self._server = Server(self, books, self._reconciler)
         self._mover = Mover(self, books, self._gossip)
         self._presence = Presence({}, {})
+        self._cancel_retry: Callable[[], None] = lambda: None
         self._catching_up = True
         self.post(CaughtUp())
 
@@ -68,6 +73,17 @@ class Membership(Actor[Mail]):
         if not self._catching_up:
             self._catching_up = True
             self.post(CaughtUp())
+        try:
+            self._handle(message)
+        except (EngineError, OSError) as error:
+            failure = expected_failure(error)
+            if isinstance(message, Request) or not (failure and failure.retryable):
+                raise
+            # A restart would forget the pauses that could not be saved. Peers repeat the rest.
+            self._cancel_retry()
+            self._cancel_retry = self.after(DISK_RETRY_S, CaughtUp())
+
+    def _handle(self, message: Mail) -> None:
         match message:
             case Request(operation_id, operation):
                 self._operate(operation_id, operation)

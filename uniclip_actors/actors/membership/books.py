@@ -20,6 +20,7 @@ class Books:
         self._store = actor.own(Store(actor.ports, profile, space))
         self._roster: Roster | None = None
         self._concerns: tuple[str, ...] | None = None
+        self._unsaved_pauses: frozenset[str] = frozenset()
         saved = self._store.load()
         self.survey = rules.settle(
             saved or germinate(read_seed(actor.ports, space), profile, space.id, actor.ports.random)
@@ -33,14 +34,21 @@ class Books:
         return self.survey.ledger
 
     def commit(self, ledger: Ledger) -> None:
-        if ledger is not self.ledger:
-            survey = rules.settle(ledger)
+        if ledger is self.ledger:
+            return
+        survey = rules.settle(ledger)
+        # A full disk must not keep content flowing to a device that is known to be removed.
+        self._unsaved_pauses |= survey.paused - self.survey.paused
+        try:
             self._store.save(self.ledger, survey.ledger)
             self.survey = survey
+            self._unsaved_pauses -= survey.paused
+        finally:
             self._publish()
 
     def _publish(self) -> None:
-        before, roster = self._roster, views.roster(self.survey, self.space.id)
+        before = self._roster
+        roster = views.roster(self.survey, self.space.id, self.survey.paused | self._unsaved_pauses)
         if roster != before:
             self._roster = roster
             self._actor.publish(roster)

@@ -75,6 +75,7 @@ class Gossip:
         for talk in self._talks.values():
             talk.said, talk.dismissed = None, False
             talk.refused.clear()
+            talk.notes_sent.clear()
         self.linked({device: talk.link for device, talk in self._talks.items()})
 
     def head_of(self, device: str) -> str | None:

@@ -20,7 +20,7 @@ _RECOVERING = "This device joins the other group as soon as one of its members c
 _DIVERGED = "Some members disagree about who belongs, so nothing syncs with them; see the devices."
 
 
-def roster(survey: Survey, space_id: str) -> Roster:
+def roster(survey: Survey, space_id: str, paused: frozenset[str]) -> Roster:
     ledger, group = survey.ledger, survey.ledger.group
     # A removed device has no epoch, so its key is one that no peer shares.
     unshared = derive(ledger.profile.signing_key, "no epoch")
@@ -29,7 +29,11 @@ def roster(survey: Survey, space_id: str) -> Roster:
         name(survey, ledger.me),
         survey.head.epoch,
         group.export("uniclip content", b"", 32) if group else unshared,
-        {device: _peer(survey, device) for device in _known(survey) if device != ledger.me},
+        {
+            device: _peer(survey, device, paused=not paused.isdisjoint((device, ledger.me)))
+            for device in _known(survey)
+            if device != ledger.me
+        },
         survey.decisions_waiting,
         active=bool(group),
         may_author=survey.may_author,
@@ -108,10 +112,9 @@ def _known(survey: Survey) -> dict[str, None]:
     return dict.fromkeys((*survey.head.members, *survey.removed, *survey.foreign))
 
 
-def _peer(survey: Survey, device: str) -> Peer:
+def _peer(survey: Survey, device: str, *, paused: bool) -> Peer:
     ledger, relation = survey.ledger, survey.relation(device)
     active = bool(ledger.group) and device in survey.head.members
-    paused = device in survey.paused or ledger.me in survey.paused
     audience = active and not paused and relation not in (Relation.DIVERGED, Relation.INVALID)
     level = relation is Relation.CONSISTENT and ledger.marks.heads[device] == survey.head.id
     # A member of another branch may be the only one that can serve a recovery.
