@@ -33,15 +33,16 @@ class Summary(Message, frozen=True, tag=False, array_like=True):
 class Part(Message, frozen=True, tag=False, array_like=True):
     mime: str
     size: int
-    data: bytes | str
-    """The bytes, or the name of their blob."""
+    data: bytes
+    blob: str | None = None
+    """Where the bytes are, if they are not in `data`."""
 
 
 Parts = tuple[Part, ...]
 
 
 def blob_names(parts: Iterable[Part]) -> list[str]:
-    return [part.data for part in parts if isinstance(part.data, str)]
+    return [part.blob for part in parts if part.blob]
 
 
 def is_text(mime: str) -> bool:
@@ -73,14 +74,14 @@ class Contents:
         parts, room = {}, INLINE_BYTES_MAX
         for index, each in sorted(enumerate(formats), key=lambda pair: len(pair[1].data)):
             room -= len(each.data)
-            data = each.data if room >= 0 else self._random(16).hex()
-            parts[index] = Part(each.mime, len(each.data), data)
+            blob = None if room >= 0 else self._random(16).hex()
+            parts[index] = Part(each.mime, len(each.data), b"" if blob else each.data, blob)
         return tuple(parts[index] for index in range(len(formats)))
 
     def write_blobs(self, snapshot: Snapshot, parts: Parts) -> None:
         for each, part in zip(snapshot.representations, parts, strict=True):
-            if isinstance(part.data, str):
-                self._blobs.write(part.data, [each.data])
+            if part.blob:
+                self._blobs.write(part.blob, [each.data])
 
     def read(self, parts: Sequence[Part], *, text_only: bool = False) -> Snapshot | Unavailable:
         """With `text_only`, gives what a `Record` carries."""
@@ -108,9 +109,9 @@ class Contents:
                 path.unlink(missing_ok=True)
 
     def _read(self, part: Part, start_only: bool) -> bytes:
-        if isinstance(part.data, bytes):
+        if not part.blob:
             return part.data
-        chunks = self._blobs.read(part.data)
+        chunks = self._blobs.read(part.blob)
         return b"".join(_first_bytes(chunks, TEXT_BYTES_MAX) if start_only else chunks)
 
 
