@@ -133,10 +133,10 @@ class Engine(Facade):
         try:
             # Constructors check nothing, so an operation takes the same road as one from a socket.
             operation = decode(encode(operation), type(operation))
-        except (ProtocolError, TypeError, ValueError, OverflowError):
+            deadline_s = operation.deadline_s if deadline_s is None else float(deadline_s)
+        except (ProtocolError, AttributeError, TypeError, ValueError, OverflowError):
             raise EngineError(INVALID_OPERATION) from None
         pending: Pending[R] = self._desk.open(self._ports.random(16).hex())
-        deadline_s = operation.deadline_s if deadline_s is None else deadline_s
         self.bus.post(ENGINE.name, Submitted(pending.id, operation, deadline_s), HOST, pending.id)
         return pending
 

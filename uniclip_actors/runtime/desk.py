@@ -139,6 +139,8 @@ class Desk:
         self._pending: dict[str, Pending[Any]] = {}
         self._readers: tuple[Events, ...] = ()
         self.closed = False
+        self.observers: list[Callable[[Event], None]] = []
+        """Called with each event on the engine's thread, so they must be quick."""
 
     def open(self, operation_id: str) -> Pending[Any]:
         with self._lock:
@@ -168,6 +170,8 @@ class Desk:
         return reader
 
     def emit(self, event: Event) -> None:
+        for observer in self.observers:
+            observer(event)
         for reader in self._readers:
             reader.put(event)
 

@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.messages.values import TEXT, Snapshot
 from uniclip_actors.runtime.capabilities import CapabilityError
 from uniclip_actors.runtime.memory import MemoryClipboard
 from uniclip_actors.testing.scheduler import Crash
@@ -15,6 +15,7 @@ class SimulatedClipboard(MemoryClipboard):
         super().__init__()
         self.failing = False
         self.writes = 0
+        self.texts_held: set[bytes | None] = set()
         self._quirk: Callable[[Snapshot], Snapshot] | None = None
 
     def mangle(self, quirk: Callable[[Snapshot], Snapshot]) -> None:
@@ -30,7 +31,12 @@ class SimulatedClipboard(MemoryClipboard):
             self.copy(self._quirk(snapshot))
             self.copy(self.read())
         else:
+            self.texts_held.add(snapshot.get(TEXT))
             super().write(snapshot)
+
+    def copy(self, snapshot: Snapshot) -> None:
+        self.texts_held.add(snapshot.get(TEXT))
+        super().copy(snapshot)
 
 
 class MemorySecureStorage:

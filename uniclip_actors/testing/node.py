@@ -61,6 +61,10 @@ class Node:
         return self._process.alive
 
     @property
+    def has_profile(self) -> bool:
+        return self._id is not None
+
+    @property
     def id(self) -> str:
         """The device id, as last seen."""
         assert self._id, "the node has no profile yet"
@@ -135,8 +139,7 @@ class Node:
             files=LocalFiles(),
         )
         self.engine = Engine(EngineConfig(), capabilities, ports, release=lambda: None)
-        self._reader = self.engine.events()
-        self._reader.put = self._record  # type: ignore[method-assign]
+        self.engine.observers.append(self._record)
         with suppress(NodeCrashedError):
             self.execute(QueryStatus())
 

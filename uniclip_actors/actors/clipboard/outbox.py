@@ -21,6 +21,9 @@ from uniclip_actors.runtime.actor import Actor
 OFFERS_IN_FLIGHT_MAX = 64
 """A peer that is this far behind gets the newest copy when it has answered, like one returning."""
 
+LIVE_MS_MAX = 2000
+"""A copy that only just missed a link, as straight after pairing, still counts as live."""
+
 _RECEIPTS = (
     DeliveryState.ACCEPTED,
     DeliveryState.DUPLICATE,
@@ -232,7 +235,11 @@ class Outbox:
         if isinstance(answer, ClipMissing):
             self.receipt(device, parcel.id, DeliveryState.FAILED)
         elif (missed or parcel.id in self._owed[device]) and self._is_due(device, parcel):
-            self.offer(device, parcel.activation, answer.clip.snapshot, store_only=missed)
+            age_ms = self._actor.ports.clock.now_ms() - parcel.activation.capture.at_ms
+            live = 0 <= age_ms <= LIVE_MS_MAX
+            self.offer(
+                device, parcel.activation, answer.clip.snapshot, live=live, store_only=missed
+            )
             if parcel.activation.kind is Kind.FILE:  # Its receipt may be hours away.
                 self._owed[device][parcel.id] = session.missed.pop() if missed else parcel
                 session.catching_up = None

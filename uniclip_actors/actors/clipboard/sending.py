@@ -174,20 +174,28 @@ class Sending:
         capture = self._peers.settings.capture
         source = (snapshot.source or "").casefold()
         excluded = source in map(str.casefold, capture.excluded_applications)
-        paused = self._actor.ports.clock.now_ms() < capture.paused_until_ms
         snapshot = _tidied(snapshot)
         if too_large := snapshot.size > CLIP_BYTES_MAX:
             self._actor.emit(CaptureFailed(op.CLIP_TOO_LARGE))
-        if excluded or paused or too_large or snapshot.secret or not snapshot.representations:
+        if (
+            excluded
+            or self._paused()
+            or too_large
+            or snapshot.secret
+            or not snapshot.representations
+        ):
             self._active.go_private()
         else:
             self._stamp(Copy(snapshot))
+
+    def _paused(self) -> bool:
+        return self._actor.ports.clock.now_ms() < self._peers.settings.capture.paused_until_ms
 
     def _written(self, copy: Copy, succeeded: bool) -> None:
         assert copy.operation_id
         if not succeeded:
             self._fail(copy, op.CLIPBOARD_UNAVAILABLE)
-        elif copy.snapshot.secret:
+        elif copy.snapshot.secret or (copy.automatic and self._paused()):
             self._active.go_private()
             self._actor.finish(copy.operation_id, op.Sent(None, duplicate=False, deliveries=()))
         else:

@@ -70,6 +70,7 @@ class Root(Actor[Mail]):
         self._awaiting_goal: dict[str, Callable[[], None]] = {}
         """Lifecycle operations, each with what cancels its grace period."""
         self._session: Session | None = None
+        self._session_is_current = False
         self._staff_unanswered = False
         self._settled = self._children.advance()
 
@@ -86,7 +87,7 @@ class Root(Actor[Mail]):
             case Withdrawn(operation_id, failure):
                 self._operations.withdraw(operation_id, failure, by_host=failure == CANCELLED)
             case Session():
-                self._session = message
+                self._session, self._session_is_current = message, True
             case Staff():
                 self._children.restaff(message)
                 self._staff_unanswered, self._settled = True, False
@@ -144,8 +145,6 @@ class Root(Actor[Mail]):
             self._operations.end(operation_id, NOT_RUNNING)
         else:
             self._answer_goal(CANCELLED)
-            if self._children.suspended:
-                self._session = None  # Operations wait until the space session has spoken again.
             self._goal, self._children.suspended, self._settled = goal, False, False
             self._enter(goal)
             self._operations.end(operation_id, None)
@@ -154,7 +153,7 @@ class Root(Actor[Mail]):
         self._children.ended(name, failure)
         self._settled = False
         if name == SPACE.name:
-            self._staff_unanswered = False
+            self._staff_unanswered = self._session_is_current = False
         for operation_id in self._operations.ids(owner=name):
             self._operations.withdraw(operation_id, failure or INTERRUPTED)
         if failure:
@@ -175,7 +174,7 @@ class Root(Actor[Mail]):
     def _route(self, operation_id: str, operation: Message) -> None:
         """Gives an operation to its owner, refuses it, or holds it until the owner is running."""
         session, failing = self._session, self._children.failing()
-        if not session and SPACE.name not in failing and not self._children.suspended:
+        if not (self._session_is_current or SPACE.name in failing or self._children.suspended):
             return
         if isinstance(operation, QueryStatus):
             clipboard = self.capabilities.clipboard.name

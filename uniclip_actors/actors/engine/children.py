@@ -61,6 +61,7 @@ class Children:
         self._environment = environment
         self._children = {role.actor.address.name: _Child(role) for role in roles}
         self._staffed = False
+        self._resumptions = 1
         self.staff = Staff(None, None)
         self.suspended = False
 
@@ -69,6 +70,7 @@ class Children:
 
     def suspend(self) -> None:
         """On resuming, the space session starts alone, with its keys, and says who else runs."""
+        self._resumptions += not self.suspended
         self.suspended, self._staffed = True, False
 
     def is_ready(self, name: str) -> bool:
@@ -149,7 +151,7 @@ class Children:
             case _ if self.suspended:
                 return None
             case Needs.NOTHING:
-                return True
+                return self._resumptions  # A new life, even if it was resumed before it stopped.
             case _ if not self._staffed:
                 return None
             case Needs.PROFILE:
@@ -159,9 +161,11 @@ class Children:
 
     def _start(self, name: str, child: _Child) -> None:
         build: Callable[..., Actor[Any]] = child.role.actor
-        given: list[object] = [self.staff.profile]
-        if child.role.needs is Needs.SPACE:
-            given.append(self.staff.space)
+        given = {
+            Needs.NOTHING: (self.staff,),
+            Needs.PROFILE: (self.staff.profile,),
+            Needs.SPACE: (self.staff.profile, self.staff.space),
+        }[child.role.needs]
         if child.failure:
             self._environment.bus.recorder.gauges[name].restarts += 1
         child.life += 1

@@ -17,7 +17,7 @@ from uniclip_actors.actors.space.keyring import (
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError, Failure
 from uniclip_actors.messages.events.space import SessionChanged, SettingsChanged
-from uniclip_actors.messages.mail.engine import Concerns, Request
+from uniclip_actors.messages.mail.engine import Concerns, Request, Staff
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.space import (
     SPACE,
@@ -28,7 +28,6 @@ from uniclip_actors.messages.mail.space import (
     BeginJoin,
     CurrentSettings,
     PassphraseConfirmed,
-    Profile,
     ProfileKept,
     SpaceMail,
     Staffed,
@@ -53,8 +52,8 @@ Mail = Request[op.SpaceOperation] | SpaceMail | Roster | Changed | KeyringMail |
 class SpaceSession(Actor[Mail]):
     address = SPACE
 
-    def __init__(self, cell: Cell, profile: Profile | None) -> None:
-        """`profile` is that of its last life, so that a restart or a resume stays unlocked."""
+    def __init__(self, cell: Cell, last: Staff) -> None:
+        """`last` is from its last life, so a restart or a resume neither locks nor unlocks."""
         super().__init__(cell)
         self._keyring = Keyring(self)
         self._folder = ProfileFolder(
@@ -62,18 +61,17 @@ class SpaceSession(Actor[Mail]):
             self._keyring,
             self.capabilities.data_folder / self.config.profile,
             self.capabilities.cache_folder / self.config.profile,
-            profile.master_key if profile else None,
+            last.profile.master_key if last.profile else None,
         )
         self._changes = Changes(self, self._folder, self._announce)
         self._view: View | None = None
         self._roster: Roster | None = None
-        self._may_unlock_silently = profile is None
+        self._changes.locked_on_purpose = last.locked_on_purpose
         self._start()
 
     def receive(self, message: Mail) -> None:
         match message:
             case Request(id, operation):
-                self._may_unlock_silently &= not isinstance(operation, op.Lock)
                 self._perform(id, operation)
             case Activate():
                 self._activate(message)
@@ -112,7 +110,7 @@ class SpaceSession(Actor[Mail]):
             case op.Unlock(passphrase):
                 self._prove(passphrase, folder.unlock, done)
             case op.Lock():
-                self._roster = None
+                self._roster, self._changes.locked_on_purpose = None, True
                 add(folder.lock, done, Stops.ALL)
             case op.ChangePassphrase(new, current):
                 change = partial(folder.change_passphrase, passphrase=keys.normalised(new))
@@ -146,7 +144,8 @@ class SpaceSession(Actor[Mail]):
             session = self._folder.view().session
         except (EngineError, OSError):
             session = None
-        if session and session.locked and session.device_id and self.capabilities.secure_storage:
+        keyring = self.capabilities.secure_storage and not self._changes.locked_on_purpose
+        if session and session.locked and session.device_id and keyring:
             self.after(KEYRING_PATIENCE_S, _PatienceOver())
             self._unlock_silently(session.device_id)
         else:
@@ -154,10 +153,14 @@ class SpaceSession(Actor[Mail]):
 
     def _unlock_silently(self, device_id: str) -> None:
         def unlock(key: bytes | None) -> None:
-            if self._may_unlock_silently and (master := self._folder.master_by_keyring(key)):
+            if wanted() and (master := self._folder.master_by_keyring(key)):
                 self._folder.unlock(master)
 
-        if self._may_unlock_silently:
+        def wanted() -> bool:
+            locked = not self._view or self._view.session.locked
+            return locked and not self._changes.locked_on_purpose
+
+        if wanted():
             self._keyring.fetch(
                 device_id,
                 then=lambda key: self._changes.add(partial(unlock, key), self._report),
@@ -233,7 +236,6 @@ class SpaceSession(Actor[Mail]):
         if gone and gone != new.session.device_id and not changed.damage:
             self._keyring.forget(gone)
         if new.profile and not (old and old.profile == new.profile):
-            self._may_unlock_silently = False
             self._enrol()
 
     def _enrol(self) -> None:

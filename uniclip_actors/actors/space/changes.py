@@ -47,6 +47,7 @@ class Changes:
         self._queue: deque[Change] = deque()
         self._made: Changed | None = None
         self._staff = Staff(None, None)
+        self.locked_on_purpose = False
 
     def __len__(self) -> int:
         return len(self._queue)
@@ -60,7 +61,7 @@ class Changes:
 
     def changed(self, changed: Changed) -> None:
         self._made = changed
-        self._staff = Staff(changed.view.profile, changed.view.space)
+        self._staff = Staff(changed.view.profile, changed.view.space, self.locked_on_purpose)
         self._announce(changed)
         self._actor.tell(ENGINE, self._staff)
 
@@ -81,7 +82,7 @@ class Changes:
             case Stops.SPACE:
                 self._actor.tell(ENGINE, Staff(self._staff.profile, None))
             case Stops.ALL:
-                self._actor.tell(ENGINE, Staff(None, None))
+                self._actor.tell(ENGINE, Staff(None, None, self.locked_on_purpose))
 
     def _run(self) -> None:
         job = self._queue[0].job

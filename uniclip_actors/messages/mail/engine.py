@@ -72,6 +72,8 @@ class Staff(Message, frozen=True):
 
     profile: Profile | None
     space: Space | None
+    locked_on_purpose: bool = False
+    """So the keyring must not unlock the device when the space session next starts."""
 
 
 class ChildStarted(Message, frozen=True):
