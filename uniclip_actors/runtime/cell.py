@@ -12,7 +12,14 @@ from typing import Any, Protocol
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import INTERNAL, Failure
 from uniclip_actors.messages.inspection import Hop
-from uniclip_actors.messages.mail.engine import ENGINE, ChildEnded, ChildStarted, Finished, Request
+from uniclip_actors.messages.mail.engine import (
+    ENGINE,
+    ChildEnded,
+    ChildStarted,
+    Finished,
+    Request,
+    Submitted,
+)
 from uniclip_actors.messages.mail.network import FromPeer, ToPeer
 from uniclip_actors.runtime.bus import Bus, Letter
 from uniclip_actors.runtime.capabilities import HostCapabilities
@@ -200,7 +207,7 @@ def label_of(message: Message) -> str:
     match message:
         case Request(_, inner) | WorkReturned(Message() as inner):
             return type(inner).__name__.lstrip("_")
-        case FromPeer(_, inner) | ToPeer(_, inner):
+        case FromPeer(_, inner) | ToPeer(_, inner) | Submitted(_, inner):
             return f"{type(message).__name__}:{type(inner).__name__}"
         case _:
             return type(message).__name__.lstrip("_")

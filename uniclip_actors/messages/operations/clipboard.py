@@ -61,7 +61,7 @@ class Delivery(Message, frozen=True):
 
 class Sent(Message, frozen=True):
     entry_id: str | None
-    """None for a secret, which has no entry."""
+    """None for a secret or a copy during a pause, which have no entry."""
     duplicate: bool
     """The content was already in history, and its entry moved up."""
     deliveries: tuple[Delivery, ...]
@@ -87,7 +87,7 @@ class Send(Operation[Sent], frozen=True):
     targets: tuple[Id, ...] | None = None
     """None means every eligible member, and no targets keeps the clip on this device."""
     automatic: bool = False
-    """Treat it as a copy in an application: the auto-sync switch applies to it."""
+    """Treat it as a copy in an application: the auto-sync switch and a pause apply to it."""
     wait_for_delivery: bool = True
     """Finish when reachable targets have answered, or after 5 s. Otherwise, once it is saved."""
 
