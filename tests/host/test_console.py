@@ -11,7 +11,7 @@ from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.socket import DAEMON_GONE
 
 
-def screens(inspect, *steps, size=(130, 50)):
+def screens(inspect, *steps, size=(150, 50)):
     """Gives the text on the screen after each step: a function to call, or keys to press."""
 
     async def drive():

@@ -23,8 +23,16 @@ COMMANDS = {
         "resume": "settings:resume",
     },
     "History": {
+        "history": "history:history",
         "search": "search:search",
         "pick": "pick:pick",
+        "pin": "history:pin",
+        "unpin": "history:unpin",
+        "tag": "history:tag",
+        "tags": "history:tags",
+        "delete": "bin:delete",
+        "bin": "bin:bin_",
+        "backup": "backup:backup",
     },
     "Boards": {
         "board": "board:board",

@@ -1,6 +1,5 @@
 """Copying, pasting, restoring and resending."""
 
-
 import click
 
 from uniclip_actors.cli import content, core
@@ -56,6 +55,8 @@ def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
     snapshot = Snapshot((given,), secret=secret)
     targets = () if local else None
     sent = core.call(Send(snapshot, targets, automatic=True, wait_for_delivery=False))
+    if sent.entry_id is None and not secret:
+        core.warn("Capture is paused, so this was neither stored nor sent; see `uniclip resume`.")
     core.show({"id": sent.entry_id})
 
 

@@ -9,6 +9,8 @@ import click
 import msgspec
 
 from uniclip_actors.cli import core
+from uniclip_actors.cli.history import agreed_expiry
+from uniclip_actors.messages.operations.history import ConfirmRetention
 from uniclip_actors.messages.operations.space import QuerySettings, UpdateSettings
 
 _PAUSED_UNTIL = "capture.paused_until_ms"
@@ -42,12 +44,17 @@ def get(key: str | None) -> None:
 @settings.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("key")
 @click.argument("value")
-def set_(key: str, value: str) -> None:
+@core.yes_option
+def set_(key: str, value: str, yes: bool) -> None:
     """Change a setting. VALUE is a word, a number, on or off, a list with commas, or JSON."""
     every = core.call(QuerySettings())
     if key not in every:
         raise _unknown(key, every)
-    changed = core.call(UpdateSettings({key: _parse(value, every[key])}))[key]
+    changes, is_retention = {key: _parse(value, every[key])}, key.startswith("history.")
+    expiring = agreed_expiry(changes, yes) if is_retention else 0
+    changed = core.call(UpdateSettings(changes))[key]
+    if expiring:
+        core.call(ConfirmRetention(expiring))
     core.show({key: changed}, f"{key} is {_as_text(changed)}.")
 
 

@@ -1,16 +1,16 @@
 """Draws an inspection. Every cell is `Text`, so nothing in one is read as markup."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import ceil
 
-from rich.table import Table
 from rich.text import Text
 
+from uniclip_actors.console.grid import Grid
 from uniclip_actors.messages.inspection import ActorView, Hop, Inspection
 
 STUCK_S = 1.0
 """A handler that has run this long is shown as stuck."""
-_BAR_CELLS = 24
 _STATE_STYLES = {"running": "green", "stopping": "yellow", "stopped": "dim", "failed": "bold red"}
 
 
@@ -28,13 +28,14 @@ def walk(actor: ActorView, branch: str = "", indent: str = "") -> Iterator[tuple
         yield from walk(child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "))
 
 
-def actors(now: Inspection, earlier: Inspection | None) -> Table:
+def actors(now: Inspection, earlier: Inspection | None) -> Grid:
     """With an `earlier` inspection, it also shows how many messages each handles a second."""
     rate = [">msg/s"] if earlier else []
-    table = _table("actor", "state", ">mailbox", *rate, ">handled", ">mean", ">restarts", "*doing")
+    headings = "actor", "state", ">mailbox", *rate, ">handled", ">mean", ">restarts", "doing"
+    grid = Grid(*headings, expendable=(">handled", ">mean", ">msg/s"))
     for branch, actor in walk(now.tree):
         stuck = actor.handling_s >= STUCK_S
-        table.add_row(
+        grid.add_row(
             Text.assemble((branch, "dim"), actor.name),
             Text("stuck", "bold red") if stuck else Text(actor.state, _STATE_STYLES[actor.state]),
             _count(actor.mailbox, "bold yellow"),
@@ -42,21 +43,22 @@ def actors(now: Inspection, earlier: Inspection | None) -> Table:
             _count(actor.handled),
             Text(duration(actor.handler_s / actor.handled) if actor.handled else ""),
             _count(actor.restarts, "bold red"),
-            _doing(actor),
+            partial(_doing, actor),
         )
-    return table
+    return grid
 
 
-def messages(now: Inspection, wanted: str, count: int) -> Table:
+def messages(now: Inspection, wanted: str, count: int) -> Grid:
     """The newest first. Each word must occur in a hop's type or actors; `-word` must not."""
-    table = _table(">ago", "message", "from", "to", ">waited", ">took", "*operation")
+    headings = ">ago", "message", "from", "to", ">waited", ">took", "operation"
+    grid = Grid(*headings, expendable=("operation", ">waited", "from"))
     for hop in [hop for hop in reversed(now.hops) if _matches(hop, wanted)][:count]:
-        table.add_row(
+        grid.add_row(
             Text(f"{now.at_s - hop.ended_s:.1f} s", "dim"),
             *_hop_cells(hop),
             Text((hop.operation or "")[:8], "dim"),
         )
-    return table
+    return grid
 
 
 def operations(now: Inspection) -> dict[str, list[Hop]]:
@@ -69,53 +71,43 @@ def operations(now: Inspection) -> dict[str, list[Hop]]:
 
 
 def route_title(hops: Sequence[Hop]) -> Text:
-    return Text.assemble(f"{hops[0].message:<20.20}", (f"{duration(_span_s(hops)):>9}", "dim"))
+    name = hops[0].message.removeprefix("Submitted:")
+    return Text.assemble(f"{name:<17.17}", (f"{duration(_span_s(hops)):>9}", "dim"))
 
 
-def route(hops: Sequence[Hop]) -> Table:
-    table = _table(">at", "message", "from", "to", ">waited", ">took", "*░ waiting █ handling")
-    start_s, cell_s = hops[0].sent_s, _span_s(hops) / _BAR_CELLS or 1.0
+def route(hops: Sequence[Hop]) -> Grid:
+    headings = ">at", "message", "from", "to", ">waited", ">took", "timeline"
+    grid = Grid(*headings, expendable=(">waited", "from", "timeline", "to"))
+    start_s, span_s = hops[0].sent_s, _span_s(hops)
     for hop in hops:
-        sent, started, ended = (
-            int((at_s - start_s) / cell_s) for at_s in (hop.sent_s, hop.started_s, hop.ended_s)
-        )
-        bar = (
-            " " * sent,
-            ("░" * (started - sent), "yellow"),
-            ("█" * max(1, ended - started), "cyan"),
-        )
-        table.add_row(
-            Text(duration(hop.sent_s - start_s), "dim"), *_hop_cells(hop), Text.assemble(*bar)
-        )
-    return table
+        at = Text(duration(hop.sent_s - start_s), "dim")
+        grid.add_row(at, *_hop_cells(hop), partial(_bar, hop, start_s, span_s))
+    return grid
 
 
-def links(now: Inspection) -> Table | Text:
-    table = _table("peer", "path", "*carries")
+def links(now: Inspection) -> Grid | Text:
+    grid = Grid("peer", "path", "carries")
     for link in now.links:
         carries = Text("content", "green") if link.carries_content else Text("no content", "yellow")
-        table.add_row(Text(link.peer), Text(link.path), carries)
-    return table if now.links else Text("No peer is connected.", "dim")
+        grid.add_row(Text(link.peer), Text(link.path), carries)
+    return grid if now.links else Text("No peer is connected.", "dim")
 
 
-def stages(now: Inspection) -> Table:
-    table = _table("stage", ">count", ">mean", ">longest", ">in all")
+def stages(now: Inspection) -> Grid:
+    grid = Grid("stage", ">count", ">mean", ">longest", ">in all")
     for stage in now.stages:
         times_s = stage.total_s / stage.count, stage.longest_s, stage.total_s
-        table.add_row(Text(stage.name), _count(stage.count), *(Text(duration(s)) for s in times_s))
-    return table
+        grid.add_row(Text(stage.name), _count(stage.count), *(Text(duration(s)) for s in times_s))
+    return grid
 
 
-def _table(*headings: str) -> Table:
-    """`>` marks a column of figures, and `*` the one that gives way on a narrow terminal."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        table.add_column(
-            Text(heading.lstrip(">*"), no_wrap=True),
-            justify="right" if heading.startswith(">") else "left",
-            no_wrap=not heading.startswith("*"),
-        )
-    return table
+def _bar(hop: Hop, start_s: float, span_s: float, room: int) -> Text:
+    sent, started, ended = (
+        int((at_s - start_s) / span_s * (room - 1)) if span_s else 0
+        for at_s in (hop.sent_s, hop.started_s, hop.ended_s)
+    )
+    waiting, handling = "·" * (started - sent), "■" * max(1, ended - started)
+    return Text.assemble(" " * sent, (waiting, "yellow"), (handling, "cyan"))
 
 
 def _count(value: int, style: str = "") -> Text:
@@ -128,13 +120,15 @@ def _rate(actor: ActorView, now: Inspection, earlier: Inspection) -> int:
     return ceil((actor.handled - before) / elapsed_s) if elapsed_s > 0 else 0
 
 
-def _doing(actor: ActorView) -> Text:
+def _doing(actor: ActorView, room: int) -> Text:
     parts = [Text(actor.summary)] if actor.summary else []
     if actor.handling_s >= STUCK_S:
         parts.insert(0, Text(f"{actor.handling} for {duration(actor.handling_s)}", "bold red"))
     if actor.failure:
         parts.append(Text(f"last failure: {actor.failure}", "red"))
-    return Text("; ", no_wrap=True, overflow="ellipsis").join(parts)
+    doing = Text("; ").join(parts)
+    doing.truncate(room, overflow="ellipsis")
+    return doing
 
 
 def _hop_cells(hop: Hop) -> list[Text]:
