@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from uniclip_actors.actors.admission.actor import Admission
+from uniclip_actors.actors.bin.actor import Bin
 from uniclip_actors.actors.clipboard.actor import ClipboardSync
 from uniclip_actors.actors.engine.actor import Root
 from uniclip_actors.actors.engine.children import Needs, Role
@@ -57,6 +58,7 @@ ROLES = (
     Role(SpaceSession, Needs.NOTHING),
     Role(History, Needs.SPACE),
     Role(Search, Needs.SPACE),
+    Role(Bin, Needs.SPACE),
     Role(SessionSupervisor, Needs.PROFILE),
     Role(Admission, Needs.PROFILE),
     Role(Membership, Needs.SPACE),

@@ -31,7 +31,7 @@ def _moment_ms(text: str) -> int:
         raise ValueError("write it as 2h, 7d, yesterday, 2025-03-14 or 2025-03-14T09:30.") from None
 
 
-def _tag(text: str) -> str:
+def as_tag(text: str) -> str:
     if not 1 <= len(text.strip()) <= 64:
         raise ValueError("a tag has 1 to 64 characters.")
     return text.strip()
@@ -49,7 +49,7 @@ def filter_options(command: Command) -> Command:
 
     @click.option("--kind", type=kinds, multiple=True, help="May be repeated.")
     @click.option("--device", multiple=True, help="Last copied there. May be repeated.")
-    @click.option("--tag", type=_tag, metavar="TAG", multiple=True, help="May be repeated.")
+    @click.option("--tag", type=as_tag, metavar="TAG", multiple=True, help="May be repeated.")
     @click.option("--pinned/--unpinned", default=None, help="Only these.")
     @click.option("--since", type=_moment_ms, metavar="WHEN", help="2h, 7d, today or 2025-03-14.")
     @click.option("--before", type=_moment_ms, metavar="WHEN", help="Written as for --since.")

@@ -10,10 +10,12 @@ from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
 from uniclip_actors.actors.clipboard.files import Files
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
+from uniclip_actors.actors.clipboard.purging import Purging
 from uniclip_actors.actors.clipboard.recall import Recall
 from uniclip_actors.actors.clipboard.receiving import Receiving
 from uniclip_actors.actors.clipboard.sending import Copy, Digested, PatienceOver, Sending
 from uniclip_actors.actors.clipboard.store import Store
+from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import (
     CLIPBOARD,
     ClipboardMail,
@@ -55,6 +57,7 @@ Mail = (
     Request[op.ClipboardOperation]
     | FromPeer[wire.ClipboardWire]
     | ClipboardMail
+    | PurgeStep
     | Roster
     | Presence
     | CurrentSettings
@@ -84,6 +87,7 @@ class ClipboardSync(Actor[Mail]):
         self._board = board = self.own(self._sending.board)
         self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk, files)
         self._recall = Recall(self, archive, active, outbox, self._sending, files)
+        self._purging = Purging(self, outbox, self._erase)
         self._watching = False
         self._in_use: EntriesInUse | None = None
         self._publish_in_use()
@@ -116,6 +120,8 @@ class ClipboardSync(Actor[Mail]):
                 self._sending.stop_waiting(operation_id)
             case ForgetEntries(entry_ids):
                 self._forget(entry_ids)
+            case PurgeStep():
+                self._purging.take(message)
             case Roster():
                 self._follow_roster(message)
             case Presence():
@@ -136,6 +142,10 @@ class ClipboardSync(Actor[Mail]):
     def summary(self) -> str:
         return f"{len(self._outbox.parcels())} owed, {len(self._receiving)} arriving"
 
+    def finish(self, operation_id: str, result: object = None) -> None:
+        self._purging.end_use(operation_id)
+        super().finish(operation_id, result)
+
     def interrupt(self) -> None:
         self._bulk.interrupt()
 
@@ -148,9 +158,11 @@ class ClipboardSync(Actor[Mail]):
                 self._sending.send(Copy(snapshot, id, targets, automatic=False, waits=True))
             case op.Paste(entry_id):
                 self._recall.paste(id, entry_id)
-            case op.Restore():
+            case op.Restore(entry_id):
+                self._purging.begin_use(id, entry_id)
                 self._recall.restore(id, operation)
-            case op.Resend():
+            case op.Resend(entry_id):
+                self._purging.begin_use(id, entry_id)
                 self._recall.resend(id, operation)
             case op.QueryActiveClipboard():
                 self.finish(id, self._active.view())
@@ -219,6 +231,11 @@ class ClipboardSync(Actor[Mail]):
         self._outbox.forget(entry_ids)
         with self._store.database.transaction():
             self._store.forget(entry_ids)
+
+    def _erase(self, entry_ids: tuple[str, ...]) -> None:
+        self._forget(entry_ids)
+        self._commit()
+        self._store.database.scrub()
 
     def _commit(self) -> None:
         """One commit holds all that a message changed. Hosts hear of it afterwards."""

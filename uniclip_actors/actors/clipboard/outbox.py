@@ -126,6 +126,15 @@ class Outbox:
     def outlined(self, device: str, capture_id: str) -> Snapshot | None:
         return self._sessions[device].offered.get(capture_id)
 
+    def streaming(self) -> list[str]:
+        """The entries whose content a member may be fetching now."""
+        return [
+            parcel.entry_id
+            for device, owed in self._owed.items()
+            for parcel in owed.values()
+            if parcel.entry_id and self.outlined(device, parcel.id)
+        ]
+
     def has_offered(self, device: str, capture_id: str) -> bool:
         return capture_id in self._sessions[device].offered
 

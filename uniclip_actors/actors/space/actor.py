@@ -15,9 +15,17 @@ from uniclip_actors.actors.space.keyring import (
     KeyringRetryDue,
 )
 from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.codec import encode
 from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError, Failure
 from uniclip_actors.messages.events.space import SessionChanged, SettingsChanged
+from uniclip_actors.messages.mail.backup import (
+    BackupWanted,
+    SectionFound,
+    SectionOffered,
+    SectionRestored,
+)
 from uniclip_actors.messages.mail.engine import Concerns, Request, Staff
+from uniclip_actors.messages.mail.history import HISTORY
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.space import (
     SPACE,
@@ -46,7 +54,16 @@ class _PatienceOver(Message, frozen=True):
     pass
 
 
-Mail = Request[op.SpaceOperation] | SpaceMail | Roster | Changed | KeyringMail | _PatienceOver
+Mail = (
+    Request[op.SpaceOperation]
+    | SpaceMail
+    | Roster
+    | BackupWanted
+    | SectionFound
+    | Changed
+    | KeyringMail
+    | _PatienceOver
+)
 
 
 class SpaceSession(Actor[Mail]):
@@ -80,6 +97,11 @@ class SpaceSession(Actor[Mail]):
             case AdoptSettings(changes):
                 adopt = partial(settings.updated, changes=changes)
                 self._changes.add(partial(self._folder.change_settings, adopt), _ignore)
+            case BackupWanted(token):
+                values = settings.flattened(self._view.settings) if self._view else {}
+                self.tell(HISTORY, SectionOffered(token, SPACE.name, [encode(values)]))
+            case SectionFound():
+                self._restore_settings(message)
             case Changed():
                 self._changes.changed(message)
             case Staffed():
@@ -137,6 +159,14 @@ class SpaceSession(Actor[Mail]):
                 add(partial(folder.change_settings, prefer), answer)
             case _:
                 assert_never(operation)
+
+    def _restore_settings(self, found: SectionFound) -> None:
+        if found.owner == SPACE.name:
+            restore = partial(settings.restored, records=found.records)
+            self._changes.add(
+                partial(self._folder.change_settings, restore),
+                lambda failure: self.tell(HISTORY, SectionRestored(found.token, failure)),
+            )
 
     def _start(self) -> None:
         """Announces nothing until the keyring has had its chance, so operations wait for that."""

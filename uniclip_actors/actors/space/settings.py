@@ -1,10 +1,13 @@
 """Settings by their dotted keys."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.codec import decode
+from uniclip_actors.messages.errors import EngineError, ProtocolError
+from uniclip_actors.messages.operations.history import BACKUP_DAMAGED
 from uniclip_actors.messages.operations.space import (
     INVALID_SETTING,
     UNKNOWN_SETTING,
@@ -33,6 +36,23 @@ def updated(settings: Settings, changes: dict[str, Any]) -> Settings:
         return msgspec.convert(nested, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise EngineError(INVALID_SETTING) from error
+
+
+def portable(values: dict[str, Any]) -> dict[str, Any]:
+    """What a backup carries over. The rest belongs to one space, one disk or one moment."""
+    known = flattened(Settings())
+    return {
+        key: value
+        for key, value in values.items()
+        if key in known and not key.startswith(("network.", "capture.paused", "files.quota"))
+    }
+
+
+def restored(settings: Settings, records: Iterable[bytes]) -> Settings:
+    try:
+        return updated(settings, portable(decode(b"".join(records), dict[str, Any])))
+    except ProtocolError as error:
+        raise EngineError(BACKUP_DAMAGED) from error
 
 
 def with_preferences(settings: Settings, wanted: SetMemberPreferences) -> Settings:

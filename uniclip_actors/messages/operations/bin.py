@@ -17,6 +17,12 @@ PLAN_ALTERED = Failure(
     Category.INVALID_INPUT,
     "This plan is not one that the bin prepared, so nothing was done; prepare a new one.",
 )
+BEING_DELETED = Failure(
+    "being_deleted",
+    Category.CONFLICT,
+    "That entry is being deleted; if it is still in history afterwards, try again.",
+    retryable=True,
+)
 
 EntryIds = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=100_000)]
 

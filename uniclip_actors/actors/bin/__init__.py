@@ -1,0 +1,1 @@
+"""The bin: deleting, restoring, purging and retracting entries."""
