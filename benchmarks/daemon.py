@@ -80,15 +80,15 @@ def desktop(run):
     run.compare(
         "start",
         5,
-        ours=lambda: _restart_s(desk),
+        ours=lambda: restart_s(desk),
         kdeconnect=lambda: restart(kdeconnect),
         copyq=lambda: restart(copyq, count),
-        empty=lambda: _restart_s(laptop),
+        empty=lambda: restart_s(laptop),
     )
 
     probes = [run.enter_context(X11Probe(*each)) for each in (displays, kde_displays)]
     for _ in range(run.scale(3, 1) if run.wants("idle-memory") else 0):
-        _restart_s(desk)
+        restart_s(desk)
         restart(kdeconnect)
         restart(copyq, count)
         for probe in probes:
@@ -137,7 +137,7 @@ def _full_copyq(host, count):
     return copyq
 
 
-def _restart_s(device):
+def restart_s(device):
     """It unlocks with the passphrase, which is slower than with a keyring."""
 
     def is_ready():

@@ -48,7 +48,14 @@ class Choice(NamedTuple):
     mode: RestoreMode
 
 
+class _QueryInput(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", "Restore", key_display="enter")
+    ]
+
+
 class Picker(App[Choice]):
+    TITLE = "UniClip"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (90, "-wide")]  # noqa: RUF012 - as textual has it.
     CSS = """
@@ -65,7 +72,6 @@ class Picker(App[Choice]):
     #hits > .option-list--option-highlighted { background: $primary 70%; color: $text; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose('all_formats')", "Restore", key_display="enter", priority=True),
         Binding("ctrl+t", "choose('plain_text')", "As plain text"),
         Binding("ctrl+s", "pin", "Pin"),
         Binding("down,ctrl+n", "move(1)", show=False),
@@ -79,9 +85,15 @@ class Picker(App[Choice]):
 
     def __init__(self, engine: Facade, query: str, wanted: EntryFilter) -> None:
         super().__init__()
-        self._engine, self._wanted = engine, wanted
-        self._input = Input(
-            query,
+        self._engine, self._first_query, self._wanted = engine, query, wanted
+        self._hits: list[Hit] = []
+        self._next: str | None = None
+        self._listed: str | None = None
+        """The query that the list answers."""
+
+    def compose(self) -> ComposeResult:
+        self._input = _QueryInput(
+            self._first_query,
             'Type to search:  words  "a phrase"  this OR that  -unwanted',
             max_length=QUERY_CHARACTERS_MAX,
             select_on_focus=False,
@@ -91,12 +103,6 @@ class Picker(App[Choice]):
         self._content = Static()
         self._pane = VerticalScroll(self._content, id="preview")
         self._list.can_focus = self._pane.can_focus = False
-        self._hits: list[Hit] = []
-        self._next: str | None = None
-        self._listed: str | None = None
-        """The query that the list answers."""
-
-    def compose(self) -> ComposeResult:
         yield self._input
         yield Container(self._list, self._pane, id="panes")
         yield Footer()
@@ -116,6 +122,9 @@ class Picker(App[Choice]):
     def on_option_list_option_selected(self) -> None:
         self.action_choose(RestoreMode.ALL_FORMATS)
 
+    def on_input_submitted(self) -> None:
+        self.action_choose(RestoreMode.ALL_FORMATS)
+
     def action_move(self, rows: int) -> None:
         if self._list.highlighted is not None:
             self._list.highlighted = max(0, self._list.highlighted + rows)
@@ -132,10 +141,12 @@ class Picker(App[Choice]):
             self.exit(Choice(hit.id, RestoreMode(mode)))
 
     async def action_pin(self) -> None:
-        hit = self._chosen()
-        if hit and await self._ask(PinEntry(hit.id, not hit.pinned)) and hit in self._hits:
+        if not (hit := self._chosen()):
+            return
+        entry = await self._ask(PinEntry(hit.id, not hit.pinned))
+        if entry and hit in self._hits:
             at = self._hits.index(hit)
-            self._hits[at] = replace(hit, pinned=not hit.pinned)
+            self._hits[at] = replace(hit, pinned=entry.pinned)
             self._list.replace_option_prompt_at_index(at, self._row(self._hits[at]))
 
     def _chosen(self) -> Hit | None:
@@ -186,7 +197,7 @@ class Picker(App[Choice]):
         row = Table.grid(expand=True, padding=(0, 1))
         row.add_column(width=1)
         row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
-        row.add_row(mark, text, Text(listing.age(hit.at_ms), "dim"))
+        row.add_row(mark, text, Text(f"{listing.age(hit.at_ms)} ", "dim"))
         return row
 
     def _marked(self, safe: str) -> Text:

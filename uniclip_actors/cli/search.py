@@ -74,8 +74,11 @@ def join_query(words: tuple[str, ...]) -> str:
 def near_match(hit: Hit, room: int = 50) -> str:
     """The excerpt, from a little before its first match if that would lie past `room`."""
     first, end = hit.highlights[0] if hit.highlights else (0, 0)
-    start = max(0, first - _LEAD_CHARACTERS) if hit.offset or end > room else 0
-    return ("…" if hit.offset or start else "") + hit.excerpt[start:]
+    if not hit.offset and (end <= room or first <= _LEAD_CHARACTERS):
+        return hit.excerpt
+    start = max(0, first - _LEAD_CHARACTERS)
+    word = hit.excerpt.find(" ", start, first - 1) + 1
+    return "…" + hit.excerpt[word or start :].lstrip()
 
 
 def _highlighted(text: str, query: str) -> str:

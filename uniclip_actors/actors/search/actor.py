@@ -7,7 +7,7 @@ from uniclip_actors.actors.search.finding import find
 from uniclip_actors.actors.search.follower import Follower, WriteDue, is_damage
 from uniclip_actors.actors.search.slices import Steps, run_slice
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import EngineError, ProtocolError
+from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.engine import Abandoned, Concerns, Request
 from uniclip_actors.messages.mail.history import ChangesRead, EntriesChanged, HistoryOpened
@@ -23,6 +23,7 @@ from uniclip_actors.messages.operations.search import (
 )
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
+from uniclip_actors.runtime.failures import expected_failure
 
 _SEARCH_SLICE_S = 0.002
 _WRITE_SLICE_S = 0.0005
@@ -139,21 +140,30 @@ class Search(Actor[Mail]):
     def _search_a_moment(self, operation_id: str) -> None:
         search = self._searches[operation_id] = self._searches.pop(operation_id)
         search.steps = search.steps or self._answer(operation_id, search.operation)
-        if run_slice(search.steps, self.ports.clock, _SEARCH_SLICE_S):
+        if ended := self._run(search.steps, _SEARCH_SLICE_S):
             del self._searches[operation_id]
+            if isinstance(ended, Failure):
+                self.finish(operation_id, ended)
 
     def _answer(self, operation_id: str, operation: SearchHistory) -> Steps[None]:
         page = yield from find(self._follower.index, self._follower.tail, operation)
         self.finish(operation_id, page)
 
     def _write_a_moment(self) -> None:
+        ended = self._run(self._follower.writes[0], _WRITE_SLICE_S)
+        if isinstance(ended, Failure):
+            self._follower.stall(ended)
+        elif ended:
+            self._follower.writes.popleft()
+
+    def _run(self, steps: Steps[None], length_s: float) -> bool | Failure:
+        """Tells whether the work has ended, or how the disk refused it."""
         try:
-            if run_slice(self._follower.writes[0], self.ports.clock, _WRITE_SLICE_S):
-                self._follower.writes.popleft()
-        except EngineError as error:
-            if is_damage(error):
+            return run_slice(steps, self.ports.clock, length_s)
+        except (EngineError, OSError) as error:
+            if is_damage(error) or not (failure := expected_failure(error)):
                 raise
-            self._follower.stall(error.failure)
+            return failure
 
     def _plan(self) -> None:
         follower = self._follower

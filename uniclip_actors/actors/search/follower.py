@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from uniclip_actors.actors.search.index import VERSION, Index, State, destroy_index
+from uniclip_actors.actors.search.index import VERSION, Index, State
 from uniclip_actors.actors.search.slices import Jobs, Steps
 from uniclip_actors.actors.search.tail import Tail
 from uniclip_actors.messages.base import Message
@@ -44,7 +44,8 @@ def is_damage(error: Exception) -> bool:
 
 class Follower:
     def __init__(self, actor: Actor[Any], profile: Profile, space: Space) -> None:
-        self._actor, self._profile, self._space = actor, profile, space
+        self._actor = actor
+        self.index = Index(actor.ports, profile, space)
         self.tail = Tail()
         self.writes = Jobs()
         self.behind = True
@@ -60,12 +61,6 @@ class Follower:
         self._waiting_for_quiet = False
         self._erasures: list[PurgeStep] = []
         self._rebuilt_at_ms: int | None = None
-        try:
-            self.index = Index(actor.ports, profile, space)
-        except EngineError as error:
-            if not is_damage(error):
-                raise
-            self._start_afresh(RebuildReason.DAMAGED)
 
     def close(self) -> None:
         self.writes.close()
@@ -149,21 +144,17 @@ class Follower:
             self._actor.tell(BIN, Holdings(token, SEARCH.name, failure=failure))
 
     def rebuild(self, reason: RebuildReason) -> None:
-        self.close()
-        self._start_afresh(reason)
+        self.writes.close()
+        self.index.destroy()
+        self.tail = Tail()
+        self._change, self.behind, self._asked = 0, True, None
+        self._announce(reason, 0)
 
     def status(self) -> SearchStatus:
         fresh = self.tail.entries
         entries = self.index.count(without=fresh) + sum(not each.binned for each in fresh.values())
         size = self.index.size()
         return SearchStatus(entries, size, self.rebuilding, self.percent, self._rebuilt_at_ms)
-
-    def _start_afresh(self, reason: RebuildReason) -> None:
-        destroy_index(self._profile)
-        self.index = Index(self._actor.ports, self._profile, self._space)
-        self.tail = Tail()
-        self._change, self.behind, self._asked = 0, True, None
-        self._announce(reason, 0)
 
     def _announce(self, rebuilding: RebuildReason | None, percent: int) -> None:
         if rebuilding != self.rebuilding:

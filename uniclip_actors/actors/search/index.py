@@ -46,27 +46,25 @@ class State(Message, frozen=True):
     rebuilt_at_ms: int | None
 
 
-def destroy_index(profile: Profile) -> None:
-    # The log goes first: left behind by a crash, it would be read as part of the next file.
-    for name in (f"{_FILE}-wal", _FILE):
-        (profile.data_folder / name).unlink(missing_ok=True)
-
-
 class Index:
     """Damage raises `ProtocolError`, or the `EngineError` for it."""
 
     def __init__(self, ports: Ports, profile: Profile, space: Space) -> None:
-        self._naming_key = profile.naming_key
+        self._disk, self._profile = ports.disk, profile
         self._group = space.vault[-1].group
         self._vault = Vault(space.vault, ports.random)
-        path = profile.data_folder / _FILE
-        self._database = Database(ports.disk, path, profile.database_key, _SCHEMA)
+
+    @cached_property
+    def _database(self) -> Database:
+        """Opened on use, so that a file which a full disk refused is tried again."""
+        path = self._profile.data_folder / _FILE
+        return Database(self._disk, path, self._profile.database_key, _SCHEMA)
 
     @cached_property
     def postings(self) -> "Postings":
         from uniclip_actors.actors.search.postings import Postings
 
-        return Postings(self._database, self._naming_key, self._group)
+        return Postings(self._database, self._profile.naming_key, self._group)
 
     def state(self) -> State | None:
         stored = self._database.value("SELECT state FROM state")
@@ -124,7 +122,16 @@ class Index:
         return pages * int(self._database.value("PRAGMA page_size"))
 
     def close(self) -> None:
-        self._database.close()
+        vars(self).pop("postings", None)
+        if database := vars(self).pop("_database", None):
+            database.close()
+
+    def destroy(self) -> None:
+        """The next use finds an empty index."""
+        self.close()
+        # The log goes first: left behind by a crash, it would be read as part of the next file.
+        for name in (f"{_FILE}-wal", _FILE):
+            (self._profile.data_folder / name).unlink(missing_ok=True)
 
     def _position(self, number: int) -> int | None:
         sql = "SELECT position FROM documents WHERE number = ?"

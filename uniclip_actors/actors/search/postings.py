@@ -23,7 +23,7 @@ from uniclip_actors.storage.database import Database
 
 _PLACE_BITS, _SHARD_BITS, _SLOT_BITS = 14, 11, 9
 _PLACES, _SHARDS, _SLOTS = 1 << _PLACE_BITS, 1 << _SHARD_BITS, 1 << _SLOT_BITS
-_TERMS_HELD_MAX = 40_000
+_TERMS_HELD_MAX = 80_000
 """A larger table would take milliseconds to grow."""
 _ROWS_A_STEP = 4
 

@@ -1,6 +1,6 @@
 """What a document is filed under, and what a search looks up.
 
-The terms of a text are its short runs of characters, so no script needs splitting into words.
+The terms of a text are its runs of up to three characters, so no script is split into words.
 A document that matches has every term of the query. One that has them all is only a candidate.
 """
 
@@ -18,7 +18,7 @@ EVERYTHING = ""
 Condition = list[list[str]]
 """A candidate has all the terms of any one of these lists."""
 
-_RUN_MAX = 4
+_RUN_MAX = 3
 _LOOKUPS_MAX = 12
 _SPACES = re.compile(r"\s+")
 _IDEOGRAPHS = re.compile("[\u2e80-\U0010ffff]+")
@@ -39,13 +39,9 @@ def terms_of(document: Document) -> Iterator[set[str]]:
     for start in range(0, len(folded), PIECE_CHARACTERS):
         piece = _SPACES.sub(" ", piece[1 - _RUN_MAX :] + folded[start : start + PIECE_CHARACTERS])
         pairs = _pairs(piece)
-        terms = {*piece, *pairs}
-        letters = piece
-        if not piece.isascii():
-            letters = _IDEOGRAPHS.sub("\n", piece)
-            pairs = _pairs(letters)
-        terms.update(map(add, pairs, letters[2:]), map(add, pairs, pairs[2:]))
-        yield terms
+        letters = piece if piece.isascii() else _IDEOGRAPHS.sub("\n", piece)
+        triples = map(add, pairs if letters is piece else _pairs(letters), letters[2:])
+        yield {*piece, *pairs, *triples}
 
 
 def conditions(query: Query, wanted: EntryFilter) -> list[Condition]:
