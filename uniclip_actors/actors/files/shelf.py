@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from uniclip_actors.actors.files.content import Content, Places
@@ -87,7 +88,9 @@ class Shelf:
         if digest in self.fenced:
             raise EngineError(BUSY)
         copy = Copy(digest, manifest.version, content.layout.size, content.title, content.uris)
-        self._store.save_copy(content.name, copy, content.encoded, self._clock.now_ms(), seal)
+        save = partial(self._store.save_copy, content.name, copy, content.encoded)
+        if failure := _outcome(lambda: save(self._clock.now_ms(), seal)):
+            raise EngineError(failure)
         self.recent = dict([*self.recent.items(), (digest, content)][-_RECENT_MAX:])
         self.used(digest)
         return copy
@@ -117,7 +120,7 @@ class Shelf:
     def on_sealed(self, sealed: Sealed) -> None:
         self.recent.pop(sealed.digest, None)
         if sealed.failure in (None, FILES_CHANGED):
-            with suppress(EngineError):
+            with suppress(EngineError, OSError):
                 self._store.mark(settled=[self.places.name(sealed.digest)])
         for done in self.sealing.pop(sealed.digest).waiting:
             done(sealed.failure)

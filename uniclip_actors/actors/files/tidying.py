@@ -108,7 +108,7 @@ class Tidier:
         }
         resting = {key for key, each in self._setbacks.items() if each.retry_at_s > now_s}
         due = [digest for digest in unsealed if digest not in busy and digest not in resting]
-        if due and quiet and not shelf.sealing:
+        if due and quiet and not shelf.sealing and not shelf.is_held(due[-1]):
             shelf.seal(due[-1], partial(self._sealed, due[-1]))
         elif due:
             shelf.tidy_soon(5 * SETTLE_S)

@@ -161,5 +161,5 @@ class Timelines:
         for id in dropped:
             del self.all[id]
         # A full disk must not keep a transfer from failing, which is what frees the space.
-        with suppress(EngineError):
+        with suppress(EngineError, OSError):
             self._store.save_timeline(timeline, dropped)
