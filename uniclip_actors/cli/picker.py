@@ -248,7 +248,7 @@ def _picture(png: bytes, columns: int, rows: int) -> Text:
     data = image.tobytes()
     colours = [Color.from_rgb(*data[at : at + 3]) for at in range(0, len(data), 3)]
     lines = [colours[at : at + image.width] for at in range(0, len(colours), image.width)]
-    picture = Text(no_wrap=True, justify="center")
+    picture = Text(no_wrap=True)
     for upper, lower in zip(lines[::2], lines[1::2], strict=False):
         for top, bottom in zip(upper, lower, strict=True):
             picture.append("▀", Style(color=top, bgcolor=bottom))
