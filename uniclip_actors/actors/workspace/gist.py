@@ -43,14 +43,19 @@ class GistAuthority:
         self._retry_s = RETRY_S_MIN
         self._cancel_retry: Callable[[], None] | None = None
         self._remembered = bool(scene.store.record("remembered", "", bool))
+        self._recalling = False
+        self._after_recall: Callable[[], None] | None = None
         self._recall()
 
     @property
     def problem(self) -> Failure | None:
-        return self._failure if self._login else GIST_SIGNED_OUT
+        return self._failure if self._login or self._recalling else GIST_SIGNED_OUT
 
     def commit(self, commit: Commit, done: Callable[[Commit | Failure], None]) -> None:
         store, login = self._scene.store, self._login
+        if not login and self._recalling:
+            self._after_recall = lambda: self.commit(commit, done)
+            return
         if not login or self._failure:
             done(self._failure or GIST_SIGNED_OUT)
             return
@@ -129,6 +134,7 @@ class GistAuthority:
                 self._scene.store.put_record("remembered", "", remembered)
         self._login, self._remembered, self._retry_s = login, remembered, RETRY_S_MIN
         self._resume()
+        self._end_recall()
 
     def _stall(self, error: EngineError) -> None:
         self._resume()
@@ -136,7 +142,7 @@ class GistAuthority:
         if error.retryable:
             wait_s = max(self._retry_s, getattr(error, "wait_s", 0))
             self._cancel_retry = self._scene.later(wait_s, self._resume)
-            self._retry_s = min(self._retry_s * 2, RETRY_S_MAX)
+            self._retry_s = min(wait_s * 2, RETRY_S_MAX)
 
     def _resume(self) -> None:
         if self._cancel_retry:
@@ -160,7 +166,8 @@ class GistAuthority:
             raise EngineError(GIST_TOKEN_NOT_KEPT) from error
 
     def _recall(self) -> None:
-        if self._login or not self._remembered or not (storage := self._storage):
+        storage = self._storage
+        if self._login or self._recalling or not (storage and self._remembered):
             return
 
         def fetch() -> Login | None:
@@ -169,7 +176,14 @@ class GistAuthority:
             return None
 
         def fetched(login: Login | None) -> None:
-            if self._remembered and not self._login:
+            if self._recalling:
                 self._login = login
+                self._end_recall()
 
+        self._recalling = True
         self._scene.work(fetch, fetched)
+
+    def _end_recall(self) -> None:
+        waiting, self._after_recall, self._recalling = self._after_recall, None, False
+        if waiting:
+            waiting()

@@ -15,10 +15,11 @@ from uniclip_actors.messages.wire.workspace import Collection, Place
 DOCUMENT_FILE = "uniclip-workspace.json"
 BACKUP_FILE = "uniclip-workspace.backup.json"
 BOOTSTRAP_FILE = "uniclip-bootstrap.json"
+RESERVED = (DOCUMENT_FILE, BACKUP_FILE, BOOTSTRAP_FILE)
 
 _CONTROLS = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 # The ending decides the format, so no viewer takes a snippet for HTML or for a formula.
-_OUTPUT_NAME = r"\w[\w .-]{0,59}\.(?i:txt|md|json)"
+_OUTPUT_NAME = r'\w[^/\\:*?"<>|]{0,59}\.(?i:txt|md|json)'
 
 
 def tidy(name: str) -> str:
@@ -54,7 +55,7 @@ def folded(file_name: str) -> str:
 
 
 def output_name_fault(name: str) -> Failure | None:
-    if folded(name) in (DOCUMENT_FILE, BACKUP_FILE, BOOTSTRAP_FILE):
+    if folded(name) in RESERVED:
         return RESERVED_OUTPUT_NAME
     if re.fullmatch(_OUTPUT_NAME, name) and is_name(folded(name)):
         return None

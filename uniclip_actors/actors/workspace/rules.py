@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from uniclip_actors.actors.workspace.names import (
+    RESERVED,
     board_place,
     is_name,
     output_name_fault,
@@ -82,7 +83,7 @@ def is_valid(entry: Change | Item) -> bool:
         case Collection.TARGETS, Target(name, board):
             return not output_name_fault(name) and place == target_place(name) and is_name(board)
         case Collection.TARGETS, None:
-            return not (place.board or output_name_fault(place.name))
+            return not place.board and is_name(place.name) and place.name not in RESERVED
         case _:
             return False
 

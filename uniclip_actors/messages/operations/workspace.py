@@ -87,7 +87,7 @@ SUCCESSOR_OFFLINE = Failure(
 BAD_OUTPUT_NAME = Failure(
     "bad_output_name",
     Category.INVALID_INPUT,
-    "An output's name has letters, digits, spaces, dots and dashes, "
+    "An output's name is a short file name that starts with a letter or a digit, "
     "and ends in .txt, .md or .json.",
 )
 RESERVED_OUTPUT_NAME = Failure(
