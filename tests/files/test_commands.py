@@ -81,8 +81,13 @@ def test_paths_are_taken_as_people_type_them(pair, tmp_path):
         desk.run("send", "--", *typed, cwd=work, input=None, stdin=piped)
     laptop.run("paste", "--to", "new/folder", cwd=tmp_path)
     assert read(tmp_path / "new/folder") == {
-        "-n": b"1", "sub": {"x": b"2"}, "a%20b": b"3", "u r i": b"4",
-        "beside": b"5", "piped": b"6", "tilde": b"7",
+        "-n": b"1",
+        "sub": {"x": b"2"},
+        "a%20b": b"3",
+        "u r i": b"4",
+        "beside": b"5",
+        "piped": b"6",
+        "tilde": b"7",
     }
 
     desk.run("send", ".", cwd=work / "sub")

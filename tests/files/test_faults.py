@@ -128,6 +128,39 @@ def test_another_member_finishes_what_the_sender_began(world, folder):
     assert wire.bytes < SIZE + IN_FLIGHT
 
 
+def test_a_member_that_gets_the_files_later_can_still_pass_them_on(world, folder):
+    a, b, c = world.paired("a", "b", "c")
+    world.partition(a, b, c)
+    world.bridge(a, b)
+    world.bridge(b, c)
+    world.advance(seconds=30)
+    half_sent(world, a, folder)
+    world.partition(a, [b, c])
+    world.advance(seconds=20)
+    assert transfers(b)[0].state == "waiting"
+
+    world.bridge(a, c)
+    world.run_until(lambda: b.clipboard.read().representations, within_s=180)
+    assert on_clipboard(b) == {"top": TREE}
+
+
+@pytest.mark.parametrize("sender", ["removed", "away for a week"])
+def test_a_transfer_that_cannot_go_on_gives_its_partial_files_up(world, folder, sender):
+    a, b = world.paired("a", "b")
+    half_sent(world, a, folder)
+    a.crash()
+    world.advance(seconds=60)
+    assert cached(b)
+
+    if sender == "removed":
+        b.execute(op.RemoveDevice(a.id))
+    else:
+        b.skew_clock(8 * 86_400)
+        b.restart()
+    world.advance(seconds=10)
+    assert (transfers(b)[0].failure, cached(b)) == (op.TRANSFER_ABANDONED, [])
+
+
 def test_text_overtakes_a_transfer_which_then_leaves_the_clipboard_alone(world, folder):
     a, b = world.paired("a", "b")
     _, pending = half_sent(world, a, folder)

@@ -34,6 +34,7 @@ from uniclip_actors.messages.mail.files import (
     PlaceFiles,
 )
 from uniclip_actors.messages.mail.history import HISTORY, FileEntriesRead, ReadFileEntries
+from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import FromPeer, Presence, StreamFailed, StreamOpened
 from uniclip_actors.messages.mail.space import CurrentSettings, Profile, Space
 from uniclip_actors.messages.operations.files import (
@@ -42,6 +43,8 @@ from uniclip_actors.messages.operations.files import (
     FilesOperation,
     ListTransfers,
     SendFiles,
+    Transfer,
+    TransferState,
 )
 from uniclip_actors.messages.wire.files import (
     AskOutcome,
@@ -62,6 +65,7 @@ WAITING_MS_MAX = 7 * 24 * 3_600_000
 
 Notices = (
     Presence
+    | Roster
     | CurrentSettings
     | FilesInUse
     | FilesDelivered
@@ -130,8 +134,8 @@ class FileTransfer(Actor[Mail]):
                 self._receiver.place(message)
             case Stepped():
                 self._receiver.on_stepped(message)
-            case RetryDue(digest):
-                self._receiver.on_retry(digest)
+            case RetryDue():
+                self._receiver.on_retry(message)
             case StreamOpened(id, stream):
                 if not (self._receiver.on_stream(id, stream) or self._sender.on_stream(id, stream)):
                     stream.close()
@@ -143,6 +147,9 @@ class FileTransfer(Actor[Mail]):
                 self._sender.on_sessions(changed)
                 self._receiver.on_sessions(changed)
                 self._copier.on_presence()
+            case Roster():
+                self._peers.roster = message
+                self._shelf.tidy_soon()
             case CurrentSettings(settings):
                 self._peers.settings = settings
                 self._sender.on_settings()
@@ -228,15 +235,20 @@ class FileTransfer(Actor[Mail]):
                 assert_never(wire)
 
     def _tidy(self, read: FileEntriesRead) -> None:
-        stale_ms = self.ports.clock.now_ms() - WAITING_MS_MAX
-        self._sender.expire(stale_ms)
-        self._receiver.expire(stale_ms)
+        self._sender.expire(self._is_hopeless)
+        self._receiver.expire(self._is_hopeless)
         busy = {*self._receiver.attempts, *self._sender.moving()}
         quiet = not (self._receiver.moving() or self._sender.moving())
         try:
             self._tidier.round(read.entries, self._peers.settings.files, busy, quiet)
         except (EngineError, OSError):
             self._shelf.tidy_soon(RETRY_S)
+
+    def _is_hopeless(self, transfer: Transfer) -> bool:
+        stale = transfer.started_at_ms < self.ports.clock.now_ms() - WAITING_MS_MAX
+        return transfer.state is TransferState.WAITING and (
+            stale or self._peers.has_left(transfer.device)
+        )
 
     def _restore(self, found: SectionFound) -> None:
         if found.owner == self.address.name:

@@ -1,7 +1,7 @@
 """One attempt to make a copy pasteable: what it knows, and the steps that its worker takes."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -67,6 +67,7 @@ class Attempt:
     breaks: int = 0
     """Streams in a row that brought nothing."""
     resting: bool = False
+    cancel_timer: Callable[[], None] = lambda: None
 
     @property
     def bytes_missing(self) -> int:

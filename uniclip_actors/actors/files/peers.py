@@ -1,6 +1,7 @@
 """Whom files may be exchanged with now."""
 
 from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import Presence
 from uniclip_actors.messages.operations.clipboard import DeliveryState
 from uniclip_actors.messages.settings import Settings
@@ -11,6 +12,7 @@ class Peers:
     def __init__(self, device_id: str) -> None:
         self.me = device_id
         self.settings = Settings()
+        self.roster: Roster | None = None
         self._presence = Presence({}, {})
 
     @property
@@ -26,6 +28,11 @@ class Peers:
         if device in self.sessions:
             return DeliveryState.PENDING
         return DeliveryState.WAITING if device in self._presence.links else DeliveryState.OFFLINE
+
+    def has_left(self, device: str) -> bool:
+        if self.roster is None:
+            return False
+        return device not in self.roster.peers or not self.roster.peers[device].active
 
     def may_send(self, device: str) -> bool:
         return self.settings.may_send(device, Kind.FILE)

@@ -14,7 +14,7 @@ from uniclip_actors.actors.files.attempt import (
 )
 from uniclip_actors.actors.files.peers import Peers, proof
 from uniclip_actors.actors.files.shelf import Shelf
-from uniclip_actors.actors.files.timelines import Meter, Timelines, failure_of
+from uniclip_actors.actors.files.timelines import Meter, Timelines, failure_of, why_ended
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import DISK_FULL, EngineError, Failure
 from uniclip_actors.messages.events.files import FilesAnnounced
@@ -25,8 +25,10 @@ from uniclip_actors.messages.operations.files import (
     FILES_NOT_WRITTEN,
     FILES_WITHHELD,
     NO_ROOM_FOR_FILES,
+    TRANSFER_ABANDONED,
     TRANSFER_BROKEN,
     TRANSFER_CANCELLED,
+    Transfer,
 )
 from uniclip_actors.messages.operations.files import TransferState as State
 from uniclip_actors.messages.values import FILES, Snapshot
@@ -36,6 +38,8 @@ from uniclip_actors.runtime.actor import Actor
 STREAMS_MAX = 8
 BREAKS_MAX = 8
 RETRY_FIRST_S = 0.05
+ASK_AGAIN_S = 30.0
+"""While the sender is away, a member that lacked the files may come to have them."""
 
 _ACTIVE = (State.WAITING, State.RECEIVING)
 
@@ -47,6 +51,7 @@ class Stepped(Message, frozen=True):
 
 class RetryDue(Message, frozen=True):
     digest: bytes
+    forget_refusals: bool = False
 
 
 class Receiver:
@@ -60,14 +65,13 @@ class Receiver:
         self._cancels: dict[str, list[Callable[[], None]]] = {}
         for timeline in timelines.open(incoming=True):
             transfer = timeline.transfer
-            if copy := shelf.copy(timeline.digest):
-                attempt = Attempt(shelf.content(copy), [], transfer.device, transfer.id)
-                self.attempts[copy.digest] = attempt
-                self._run(attempt, attempt.search if transfer.state in _ACTIVE else attempt.clear)
-            else:
-                timelines.move(transfer.id, State.FAILING, TRANSFER_BROKEN)
-                timelines.move(transfer.id, State.FAILED, TRANSFER_BROKEN)
-                timelines.move(transfer.id, State.CANCELLED)
+            copy = shelf.copy(timeline.digest)
+            # With no manifest, the attempt fails as any with a damaged one does.
+            content = shelf.content(copy) if copy else shelf.content_of(timeline.digest, b"")
+            attempt = self.attempts[timeline.digest] = Attempt(
+                content, [], transfer.device, transfer.id
+            )
+            self._run(attempt, attempt.search if transfer.state in _ACTIVE else attempt.clear)
 
     def moving(self) -> set[bytes]:
         return {digest for digest, each in self.attempts.items() if each.working or each.stream_id}
@@ -107,7 +111,7 @@ class Receiver:
         self._hang_up(attempt)
         match stepped.outcome:
             case Cleared():
-                self._end(attempt, self._timelines[attempt.transfer_id or ""].failure)
+                self._end(attempt, why_ended(self._timelines[attempt.transfer_id or ""]))
             case _ if attempt.stopped:
                 self._run(attempt, attempt.clear)
             case Failure() as failure:
@@ -133,6 +137,7 @@ class Receiver:
         if stream is None:
             self._hang_up(attempt)
             self._retry(attempt, advanced=False)
+            self._advance_all()
             return True
         attempt.stream = stream
         self._timelines.move(attempt.transfer_id, State.RECEIVING)
@@ -148,6 +153,7 @@ class Receiver:
                 failure = attempt.refusals[device] = failure_of(refused.code)
                 if attempt.source == device:
                     self._hang_up(attempt)
+                    attempt.resting = False
                 if failure == TRANSFER_CANCELLED:
                     self.on_stop(device, attempt.content.digest)
         self._advance_all()
@@ -166,14 +172,15 @@ class Receiver:
             attempt.asked.setdefault(device, "")
             return
         latest = self._timelines.latest(digest, to=None)
-        failure = (
-            _failure(latest.transfer.state, latest.transfer.failure) if latest else TRANSFER_BROKEN
+        self._report(
+            device, digest, cause, why_ended(latest.transfer) if latest else TRANSFER_BROKEN
         )
-        self._actor.send(device, ReceivingEnded(digest, cause, failure.code if failure else None))
 
-    def on_retry(self, digest: bytes) -> None:
-        if attempt := self.attempts.get(digest):
+    def on_retry(self, due: RetryDue) -> None:
+        if attempt := self.attempts.get(due.digest):
             attempt.resting = False
+            if due.forget_refusals:
+                attempt.refusals.clear()
             self._advance(attempt)
 
     def on_sessions(self, devices: list[str]) -> None:
@@ -201,13 +208,10 @@ class Receiver:
         else:
             done()
 
-    def expire(self, before_ms: int) -> None:
+    def expire(self, is_hopeless: Callable[[Transfer], bool]) -> None:
         for timeline in self._timelines.open(incoming=True):
-            if (
-                timeline.transfer.state is State.WAITING
-                and timeline.transfer.started_at_ms < before_ms
-            ):
-                self._stop(self.attempts[timeline.digest], State.FAILING, TRANSFER_BROKEN)
+            if is_hopeless(timeline.transfer):
+                self._stop(self.attempts[timeline.digest], State.FAILING, TRANSFER_ABANDONED)
 
     def interrupt(self) -> None:
         for attempt in self.attempts.values():
@@ -256,8 +260,11 @@ class Receiver:
         failure = attempt.refusals.get(attempt.offered_by or self._timelines[transfer_id].device)
         if failure and not source:
             self._stop(attempt, State.FAILING, failure)
-        else:
-            self._timelines.move(transfer_id, State.WAITING)
+            return
+        self._timelines.move(transfer_id, State.WAITING)
+        if attempt.refusals:
+            attempt.cancel_timer()
+            attempt.cancel_timer = self._actor.after(ASK_AGAIN_S, RetryDue(content.digest, True))
 
     def _next_source(self, attempt: Attempt) -> str | None:
         peers = self._peers
@@ -285,15 +292,13 @@ class Receiver:
         attempt.breaks = 0 if advanced else attempt.breaks + 1
         if attempt.breaks >= BREAKS_MAX and attempt.source:
             attempt.refusals[attempt.source], attempt.breaks = TRANSFER_BROKEN, 0
-        if attempt.missing:
+        if attempt.missing and attempt.source not in attempt.refusals:
             attempt.resting = True
             self._actor.after(RETRY_FIRST_S * 2**attempt.breaks, RetryDue(attempt.content.digest))
 
     def _fail(self, attempt: Attempt, failure: Failure) -> None:
-        if attempt.offered_by:  # The sender's user will read it too.
-            full = failure in (DISK_FULL, NO_ROOM_FOR_FILES)
-            known = failure if failure_of(failure.code) == failure else FILES_NOT_WRITTEN
-            failure = NO_ROOM_FOR_FILES if full else known
+        if attempt.offered_by and failure != failure_of(failure.code):  # Its sender hears it too.
+            failure = NO_ROOM_FOR_FILES if failure == DISK_FULL else FILES_NOT_WRITTEN
         if not (attempt.transfer_id and self._stop(attempt, State.FAILING, failure)):
             self._end(attempt, failure)
 
@@ -307,33 +312,28 @@ class Receiver:
         return True
 
     def _end(self, attempt: Attempt, result: Snapshot | Failure | None) -> None:
-        digest, transfer_id = attempt.content.digest, attempt.transfer_id
+        digest, timeline = (
+            attempt.content.digest,
+            self._timelines.all.get(attempt.transfer_id or ""),
+        )
         del self.attempts[digest]
-        if transfer_id and self._timelines[transfer_id].state is State.CANCELLING:
-            result = TRANSFER_CANCELLED
+        attempt.cancel_timer()
         failure = result if isinstance(result, Failure) else None
-        if transfer_id or failure:
-            cause = (
-                self._timelines.all[transfer_id].cause
-                if transfer_id
-                else attempt.requests[-1].clip.capture.id
-            )
-            ended = ReceivingEnded(digest, cause, failure.code if failure else None)
+        if timeline:
+            self._timelines.end(timeline.transfer.id, failure)
+            for done in self._cancels.pop(timeline.transfer.id, ()):
+                done()
+        if timeline or failure:
+            cause = timeline.cause if timeline else attempt.requests[-1].clip.capture.id
             for device in filter(None, dict.fromkeys([attempt.offered_by, *attempt.asked])):
-                self._actor.send(device, ended)
+                self._report(device, digest, cause, failure)
         for request in attempt.requests:
             self._answer(request, result)
-        if transfer_id:
-            if failure == TRANSFER_CANCELLED:
-                self._timelines.move(transfer_id, State.CANCELLED)
-            else:
-                self._timelines.move(
-                    transfer_id, State.FAILED if failure else State.COMPLETED, failure
-                )
-            for done in self._cancels.pop(transfer_id, ()):
-                done()
         self._shelf.used(digest)
         self.place_deferred()
+
+    def _report(self, device: str, digest: bytes, cause: str, failure: Failure | None) -> None:
+        self._actor.send(device, ReceivingEnded(digest, cause, failure.code if failure else None))
 
     def _answer(self, request: PlaceFiles, result: Snapshot | Failure | None) -> None:
         self._actor.tell(request.reply_to, FilesPlaced(request.token, result))
@@ -348,7 +348,3 @@ class Receiver:
 
         digest, attempt.working = attempt.content.digest, True
         self._actor.work(job)
-
-
-def _failure(state: State, failure: Failure | None) -> Failure | None:
-    return TRANSFER_CANCELLED if state is State.CANCELLED else failure

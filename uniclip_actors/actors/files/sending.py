@@ -21,8 +21,10 @@ from uniclip_actors.messages.operations.files import (
     FILES_LOST,
     FILES_NOT_WRITTEN,
     FILES_WITHHELD,
+    TRANSFER_ABANDONED,
     TRANSFER_BROKEN,
     TRANSFER_CANCELLED,
+    Transfer,
 )
 from uniclip_actors.messages.operations.files import TransferState as State
 from uniclip_actors.messages.wire.files import (
@@ -139,12 +141,10 @@ class Sender:
             self._actor.send(timeline.transfer.device, StopReceiving(timeline.digest))
             self._end(transfer_id, TRANSFER_CANCELLED)
 
-    def expire(self, before_ms: int) -> None:
+    def expire(self, is_hopeless: Callable[[Transfer], bool]) -> None:
         for timeline in self._timelines.open(incoming=False):
-            transfer = timeline.transfer
-            stale = transfer.state is State.WAITING and transfer.started_at_ms < before_ms
-            if stale and not timeline.owed:
-                self._end(transfer.id, TRANSFER_BROKEN)
+            if not timeline.owed and is_hopeless(timeline.transfer):
+                self._end(timeline.transfer.id, TRANSFER_ABANDONED)
 
     def interrupt(self) -> None:
         self._stop(lambda _: True)
@@ -201,9 +201,7 @@ class Sender:
     def _end(self, transfer_id: str, failure: Failure | None) -> None:
         timeline = self._timelines.all[transfer_id]
         self._stop(lambda serving: serving.transfer_id == transfer_id)
-        if failure != TRANSFER_CANCELLED:
-            self._timelines.move(transfer_id, State.FAILED if failure else State.COMPLETED, failure)
-        elif self._timelines.move(transfer_id, State.CANCELLED):
+        if self._timelines.end(transfer_id, failure) and failure == TRANSFER_CANCELLED:
             self._actor.tell(CLIPBOARD, WithdrawFiles(timeline.digest, timeline.transfer.device))
         self._shelf.tidy_soon()
 

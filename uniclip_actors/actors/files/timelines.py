@@ -41,6 +41,11 @@ def failure_of(code: str) -> Failure:
     return _FAILURES.get(code, files.TRANSFER_BROKEN)
 
 
+def why_ended(transfer: Transfer) -> Failure | None:
+    cancelled = transfer.state in (State.CANCELLING, State.CANCELLED)
+    return files.TRANSFER_CANCELLED if cancelled else transfer.failure
+
+
 def cancel_outcome(state: State) -> CancelOutcome:
     """The answer to a cancel, once it has made its claim or lost it."""
     if state in (State.COMMITTING, State.COMPLETED):
@@ -135,6 +140,11 @@ class Timelines:
             self._save(self.all[transfer_id])
         self._emit(TransferEnded(transfer) if state.ended else TransferProgressed(transfer))
         return True
+
+    def end(self, transfer_id: str, failure: Failure | None) -> bool:
+        if failure == files.TRANSFER_CANCELLED:
+            return self.move(transfer_id, State.CANCELLED)
+        return self.move(transfer_id, State.FAILED if failure else State.COMPLETED, failure)
 
     def progress(self, transfer_id: str, bytes_done: int) -> None:
         timeline = self.all.get(transfer_id)

@@ -64,6 +64,11 @@ TRANSFER_BROKEN = Failure(
     "The connection for the files kept breaking; check the network and send again.",
     retryable=True,
 )
+TRANSFER_ABANDONED = Failure(
+    "transfer_abandoned",
+    Category.UNAVAILABLE,
+    "The other device left the space, or stayed away for a week; send the files again.",
+)
 TRANSFER_CANCELLED = Failure(
     "transfer_cancelled",
     Category.INVALID_STATE,
