@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from random import Random
 from types import SimpleNamespace
 
+from tests.network.servers import RENDEZVOUS_TOKEN, URL
 from uniclip_actors.actors.session.actor import SessionSupervisor
 from uniclip_actors.crypto.identity import device_id
 from uniclip_actors.crypto.sodium import dh_public
@@ -26,8 +27,9 @@ from uniclip_actors.messages.mail.network import (
     ToPeer,
     Unreached,
 )
-from uniclip_actors.messages.mail.space import ActiveSpace, Profile, Space
-from uniclip_actors.messages.operations.network import SetDeviceAddress
+from uniclip_actors.messages.mail.space import ActiveSpace, CurrentSettings, Profile, Space
+from uniclip_actors.messages.operations.network import SetDeviceAddress, SetRendezvousToken
+from uniclip_actors.messages.settings import NetworkSettings, Settings
 from uniclip_actors.network.frames import KINDS
 from uniclip_actors.network.system import SystemNetwork
 from uniclip_actors.runtime.bus import Bus
@@ -170,9 +172,12 @@ class Rig:
         a, b = self.station("a"), self.station("b")
         a.know(b)
         b.know(a)
-        a.point_at(b)
+        self.introduce(a, b)
         self.until(lambda: a.syncs_with(b))
         return a, b
+
+    def introduce(self, a, b):
+        a.point_at(b)
 
     def close(self):
         for station in self.stations:
@@ -217,3 +222,12 @@ class RealRig(Rig):
             assert time.monotonic() < until_s, f"still false after {within_s} s"
             time.sleep(0.002)
         return value
+
+
+class WebRtcRig(RealRig):
+    """For a namespace in which only the rendezvous takes TCP."""
+
+    def introduce(self, a, b):
+        for station in (a, b):
+            station.publish(CurrentSettings(Settings(network=NetworkSettings(URL))))
+            station.execute(SetRendezvousToken(RENDEZVOUS_TOKEN))

@@ -1,6 +1,7 @@
 """Real daemons behind nftables NATs, with the real rendezvous server, coturn and Redis."""
 
 import os
+from itertools import pairwise
 
 import pytest
 
@@ -165,7 +166,7 @@ def test_doctor_names_the_step_that_fails(lab, server):
         lines = done.stdout.decode().splitlines()
         return done.returncode, " ".join(
             f"{line.split()[1]}: {advice.strip()}"
-            for line, advice in zip(lines, lines[1:], strict=False)
+            for line, advice in pairwise(lines)
             if line.startswith("FAILS")
         )
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -90,7 +91,7 @@ def test_without_multicast_a_typed_address_pairs_and_is_remembered(lab):
     for host in (desk, laptop):
         host.firewall(NO_MULTICAST)
     a, b = desk.device().start().init(), laptop.device().start()
-    assert "--address" in b.fails("join", a.json("invite")["code"])
+    assert "give its address" in b.fails("join", a.json("invite")["code"])
     b.run("join", a.json("invite")["code"], "--address", f"{desk.address}:{DEFAULT_PORT}")
     for device in (a, b):
         device.run("stop")
@@ -99,7 +100,7 @@ def test_without_multicast_a_typed_address_pairs_and_is_remembered(lab):
 
 def test_a_taken_default_port_gives_way_to_one_that_is_remembered(lab):
     (desk,) = lab.lan("desk")
-    holder = desk.start(sys.executable, "-c", HOLD_PORT, stdin=-1)
+    holder = desk.start(sys.executable, "-c", HOLD_PORT, stdin=subprocess.PIPE)
     desk.wait_for_port(DEFAULT_PORT)
     device = desk.device().start().init()
     port = device.json("status")["listening_port"]

@@ -1,9 +1,11 @@
 """Machines in network namespaces, wired to each other and to nothing else. It needs root."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,10 @@ NATS = {
 
 def _ip(*arguments):
     return subprocess.run(["ip", *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def _set_namespace(file):
+    assert ctypes.CDLL(None).setns(file.fileno(), 0) == 0
 
 
 class Host:
@@ -95,6 +101,17 @@ class Host:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    @contextlib.contextmanager
+    def entered(self):
+        """Moves this thread into the namespace for a while. Threads that it starts stay there."""
+        with Path("/proc/thread-self/ns/net").open() as home:
+            with Path("/run/netns", self.namespace).open() as there:
+                _set_namespace(there)
+            try:
+                yield
+            finally:
+                _set_namespace(home)
+
     def wait_for_port(self, port):
         wait_for(lambda: self.run("ss", "-Hltn", f"sport = :{port}"))
 
@@ -109,7 +126,18 @@ class Host:
         """Records all traffic from now on. Gives a function that ends that, and gives the file."""
         require("tcpdump")
         path = self.home / "capture.pcap"
-        command = ("tcpdump", "-nU", "--immediate-mode", "-i", "any", "-Z", "root", "-w", path)
+        command = (
+            "tcpdump",
+            "-nU",
+            "--immediate-mode",
+            "-B262144",
+            "-i",
+            "any",
+            "-Z",
+            "root",
+            "-w",
+            path,
+        )
         process = self.start(*command, stderr=subprocess.PIPE)
         assert any(b"listening on" in line for line in process.stderr)
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from uniclip_actors.network.webrtc import RtcPeer
 
 _RETRIES_S = (0.5, 1, 2, 5, 10, 30)
-_CALL_S_MIN = 2.0
 _HEAD_START_S = 1.0
 """What each way of connecting gets over the next, which is worse."""
 _ANSWERING_MAX = 32
@@ -164,26 +163,21 @@ class WideArea:
                 await preload("uniclip_actors.network.webrtc")
                 own = {way.url: way for way in ways_of(callee.relays)}
                 ways = list(({way.url: way for way in opening.lent} | own).values())
-                if await self._race(callee, opening, ways, purpose):
-                    return
-        await asyncio.sleep(_CALL_S_MIN)
+                await self._race(callee, opening, ways, purpose)
 
     async def _race(
         self, callee: Callee, opening: Opening, ways: list[Way], purpose: object
-    ) -> bool:
+    ) -> None:
         connected = asyncio.get_running_loop().create_future()
-
-        def attempt(relay: Way | None) -> Coroutine[Any, Any, None]:
-            return self._propose(callee, opening, ways, relay, purpose, connected)
-
         attempts = []
         for relay in (None, *([] if callee.direct_only else _relays(ways))):
-            attempts.append(self._tasks.spawn(attempt(relay)))
+            attempt = self._propose(callee, opening, ways, relay, purpose, connected)
+            attempts.append(self._tasks.spawn(attempt))
             await _first_of(connected, attempts[-1], timeout_s=_HEAD_START_S)
             if connected.done():
-                return True
-        await _first_of(connected, asyncio.ensure_future(asyncio.wait(attempts)))
-        return connected.done()
+                return
+        for running in attempts:
+            await _first_of(connected, running)
 
     async def _propose(
         self,

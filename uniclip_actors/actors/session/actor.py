@@ -191,8 +191,8 @@ class SessionSupervisor(Actor[Mail]):
 
     def _announce(self) -> None:
         """Tells the LAN, the rendezvous and every member where this device is."""
-        self._peers.own_addresses = self._stack.addresses()
-        self._peers.tell_whereabouts()
+        self._peers.gossip.own_addresses = self._stack.addresses()
+        self._peers.gossip.tell(self._peers.lines.values())
         label = None
         if self._space:
             label = discovery_label(self._space.secret, self._profile.device_id, self.ports.random)
@@ -218,7 +218,7 @@ class SessionSupervisor(Actor[Mail]):
         self._rendezvous_problem = problem
         self._publish_concerns()
         if problem is None:
-            self._peers.dialler.hurry()
+            self._peers.hurry()
 
     def _publish_concerns(self) -> None:
         problems = self._builder.failure, self._servers.rendezvous and self._rendezvous_problem
@@ -233,8 +233,8 @@ class SessionSupervisor(Actor[Mail]):
     def _servers_changed(self) -> None:
         if (url := self._servers.setting_due()) is not None:
             self.tell(SPACE, AdoptSettings({"network.rendezvous": url}))
-        self._peers.tell_whereabouts()
-        self._peers.dialler.hurry()
+        self._peers.gossip.tell(self._peers.lines.values())
+        self._peers.hurry()
         self._attend()
         self._publish_concerns()
 
@@ -254,5 +254,5 @@ class SessionSupervisor(Actor[Mail]):
         if roster:
             self._servers.enter(roster)
         if self._space:
-            self._directory.set_members(self._space.secret, list(roster.peers) if roster else [])
+            self._directory.set_members(self._space.secret, self._peers.members())
         self._peers.review()

@@ -1,5 +1,6 @@
 """Whom to call through the rendezvous, and when."""
 
+import math
 from typing import Any
 
 from uniclip_actors.actors.session.dialling import Dial
@@ -12,7 +13,8 @@ from uniclip_actors.runtime.network import Callee, Stack
 
 _HEAD_START_S = 0.25
 """Direct dials get this long first, so that devices on one LAN never load WebRTC."""
-_UPGRADE_EVERY_S = 300.0
+_PAUSES_S = {None: 1.0, "relay": 300.0}
+"""The least time between calls, by the path of the link there is. Others cannot be bettered."""
 
 
 class CallDue(Message, frozen=True):
@@ -45,13 +47,12 @@ class Caller:
             self._actor.after(_HEAD_START_S, CallDue(device))
 
     def call(self, device: str, given: Routes | None, path: str | None) -> None:
-        """`path` is that of the link there is. Only a relayed one can be bettered by a call."""
         now_s = self._actor.ports.clock.monotonic_s()
-        rested = device not in self._called_s or now_s - self._called_s[device] > _UPGRADE_EVERY_S
         callee = self.callee(device, given, relayed=path == "relay")
-        if callee and (path is None or (path == "relay" and rested)):
+        rested_s = now_s - self._called_s.get(device, -math.inf)
+        if callee and path in _PAUSES_S and rested_s >= _PAUSES_S[path]:
             self._called_s[device] = now_s
             self._stack.call(callee, Dial(device, None, now_s))
 
-    def network_changed(self) -> None:
+    def end_pauses(self) -> None:
         self._called_s.clear()

@@ -23,7 +23,7 @@ def plan_examination(peers: Peers, servers: Servers, device: str | None) -> Exam
 def own_checks(peers: Peers, down: Failure | None, discovered: int | None) -> list[Check]:
     """`discovered` is None if discovery is off."""
     return [
-        Check("listen", ", ".join(peers.own_addresses), down),
+        Check("listen", ", ".join(peers.gossip.own_addresses), down),
         Check("discovery", "off" if discovered is None else f"{discovered} nearby"),
     ]
 

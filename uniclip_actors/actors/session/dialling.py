@@ -32,7 +32,7 @@ class RoundDue(Message, frozen=True):
 
 class Guide(Protocol):
     def addresses_of(self, device: str) -> list[str]: ...
-    def round_began(self, device: str) -> None: ...
+    def dialling(self, device: str) -> None: ...
     def round_failed(self, device: str, tried: tuple[str, ...]) -> None: ...
 
 
@@ -106,7 +106,7 @@ class Dialler:
         if not pursuit.dialling:
             pursuit.dialling, pursuit.tried, pursuit.pending = True, [], 0
             self._set_timer(device, pursuit, DIAL_S_MAX)
-            self._guide.round_began(device)
+        self._guide.dialling(device)
         now_s = self._actor.ports.clock.monotonic_s()
         for address in self._guide.addresses_of(device):
             if address not in pursuit.tried:

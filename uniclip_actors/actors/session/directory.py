@@ -42,6 +42,7 @@ class Directory:
         self._owners: dict[str, str] = {}
         self._secret = b""
         self._members: list[str] = []
+        self._summary: dict[str, tuple[str, ...]] | None = None
 
     def addresses_of(self, device: str) -> list[str]:
         entry = self._entry(device)
@@ -50,9 +51,15 @@ class Directory:
         nearby = [each for label in labels[-2:] for each in self._discovered[label]]
         return list(dict.fromkeys((*typed, *entry.worked, *nearby, *entry.told, *entry.heard)))
 
-    def worth_telling(self, device: str) -> tuple[str, ...]:
-        entry = self._entry(device)
-        return _newest(entry.told or entry.heard, entry.worked, ADDRESSES_MAX)
+    def worth_telling(self) -> dict[str, tuple[str, ...]]:
+        """By member. It is asked for at each epoch on each link, and so is kept."""
+        if self._summary is None:
+            entries = {device: self._entry(device) for device in self._members}
+            self._summary = {
+                device: _newest(entry.told or entry.heard, entry.worked, ADDRESSES_MAX)
+                for device, entry in entries.items()
+            }
+        return self._summary
 
     def set_typed(self, device: str, address: str | None) -> None:
         entries = self._entries | {device: replace(self._entry(device), typed=address)}
@@ -67,12 +74,15 @@ class Directory:
     def learn(self, teller: str, members: dict[str, tuple[str, ...]]) -> list[str]:
         """Gives the devices of which there is news."""
         changes = {}
-        for device in self._members:
-            entry, addresses = self._entry(device), members.get(device, ())
-            if device == teller and addresses != entry.told:
-                changes[device] = replace(entry, told=addresses, heard=())
-            elif news := [each for each in addresses if each not in self.addresses_of(device)]:
-                changes[device] = replace(entry, heard=_newest(news, entry.heard, ADDRESSES_MAX))
+        for device, known in self.worth_telling().items():
+            addresses = members.get(device, ())
+            if device == teller and addresses != self._entry(device).told:
+                changes[device] = replace(self._entry(device), told=addresses, heard=())
+            elif addresses != known:
+                entry, tried = self._entry(device), self.addresses_of(device)
+                if news := [each for each in addresses if each not in tried]:
+                    heard = _newest(news, entry.heard, ADDRESSES_MAX)
+                    changes[device] = replace(entry, heard=heard)
         self._update(changes)
         return list(changes)
 
@@ -99,7 +109,7 @@ class Directory:
 
     def set_members(self, secret: bytes, members: list[str]) -> None:
         if (secret, members) != (self._secret, self._members):
-            self._secret, self._members = secret, members
+            self._secret, self._members, self._summary = secret, members, None
             owners = {label: self._recognise(label) for label in self._discovered}
             self._owners = {label: owner for label, owner in owners.items() if owner}
 
@@ -117,6 +127,7 @@ class Directory:
     def _update(self, changes: dict[str, _Entry]) -> None:
         if changes:
             self._entries |= changes
+            self._summary = None
             self._store.note("addresses", self._entries)
 
 

@@ -6,6 +6,7 @@ from uniclip_actors.actors.session.aliases import Aliases
 from uniclip_actors.actors.session.calling import Caller
 from uniclip_actors.actors.session.dialling import Dial, Dialler
 from uniclip_actors.actors.session.directory import Directory
+from uniclip_actors.actors.session.gossip import Gossip
 from uniclip_actors.actors.session.line import Line
 from uniclip_actors.actors.session.recovery import Evidence
 from uniclip_actors.actors.session.servers import Servers
@@ -16,7 +17,6 @@ from uniclip_actors.messages.mail.membership import Peer, Roster
 from uniclip_actors.messages.mail.network import (
     FromPeer,
     LinkInfo,
-    OwnRoutes,
     Presence,
     Reach,
     Routes,
@@ -67,15 +67,14 @@ class Peers:
         self.streams = Streams(actor)
         self.aliases = Aliases(actor, stack, directory)
         self.caller = Caller(actor, stack, servers)
+        self.gossip = Gossip(actor, profile.device_id, directory, servers, self.caller)
         self.evidence = Evidence()
         self.roster: Roster | None = None
         self.reached: dict[str, Reach] = {}
         self.port: int | None = None
         """None while there is no session."""
-        self.own_addresses: tuple[str, ...] = ()
         self._actor = actor
         self._bus = bus
-        self._own_id = profile.device_id
         self._directory = directory
         self._servers = servers
         self._now_s = actor.ports.clock.monotonic_s
@@ -99,7 +98,11 @@ class Peers:
 
     def network_changed(self) -> None:
         self.evidence.network_changed(self._now_s())
-        self.caller.network_changed()
+        self.hurry()
+
+    def hurry(self) -> None:
+        """There is a new way to try, so nobody waits for their turn."""
+        self.caller.end_pauses()
         self.dialler.hurry()
 
     def reach(self, reach: Reach) -> None:
@@ -138,19 +141,6 @@ class Peers:
             self._renew(line)
             line.send(line.link.take_stance(self._content_key(line.device)))
         self._settle()
-
-    def tell_whereabouts(self, lines: list[Line] | None = None) -> None:
-        """Tells members, or just some, where each of them listens and which servers they use."""
-        members = {each: self._directory.worth_telling(each) for each in self.members()}
-        own = self.caller.routes_to(self._own_id, self.own_addresses)
-        others = {device: self.caller.routes_to(device, x) for device, x in members.items()}
-        self._actor.publish(OwnRoutes(own, others))
-        whereabouts = Whereabouts(members | {self._own_id: self.own_addresses})
-        servers = self._servers.shared()
-        for line in self.lines.values() if lines is None else lines:
-            line.send(whereabouts)
-            if servers.notes:
-                line.send(servers)
 
     def knows(self, device: str) -> bool:
         return device in self.reached or self._peer(device) is not None
@@ -192,7 +182,7 @@ class Peers:
                 for device in news:
                     self.dialler.hurry(device)
                 if line.device in news:
-                    self.tell_whereabouts([x for x in self.lines.values() if x is not line])
+                    self.gossip.tell(x for x in self.lines.values() if x is not line)
             case ServerNotes(notes):
                 if self._servers.learn(notes):
                     self._actor.post(ServersLearned())
@@ -220,7 +210,7 @@ class Peers:
         given = (reach.address, *reach.routes.addresses) if reach else ()
         return [*filter(None, given), *self._directory.addresses_of(device)]
 
-    def round_began(self, device: str) -> None:
+    def dialling(self, device: str) -> None:
         self.caller.call_soon(device, self._given_routes(device))
 
     def round_failed(self, device: str, tried: tuple[str, ...]) -> None:
@@ -281,8 +271,8 @@ class Peers:
             self._presence = presence
             self._actor.publish(presence)
         if fresh:
-            self.tell_whereabouts(fresh)
-        best = [device for device, x in self.lines.items() if x.connection.path == PATHS[0]]
+            self.gossip.tell(fresh)
+        best = {device for device, x in self.lines.items() if x.connection.path == PATHS[0]}
         wanted = (*self.members(), *self.reached) if self.port else ()
         self.dialler.pursue(device for device in wanted if device not in best)
 
