@@ -20,6 +20,9 @@ class Clock(Protocol):
 
     def monotonic_s(self) -> float: ...
 
+    def give_way(self) -> None:
+        """Lets any thread that is waiting for the GIL have it, between slices of long work."""
+
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         """Returns a function that cancels the call."""
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import pykka
 
+from uniclip_actors.runtime.heap import release_free_memory
 from uniclip_actors.runtime.ports import Job
 
 T = TypeVar("T")
@@ -81,6 +82,7 @@ class SystemThreads:
             try:
                 task = tasks.get(timeout=WORKER_IDLE_S)
             except Empty:
+                release_free_memory()
                 with self._lock:
                     if tasks in self._idle:
                         self._idle.remove(tasks)
@@ -152,6 +154,9 @@ class SystemClock:
 
     def monotonic_s(self) -> float:
         return time.monotonic()
+
+    def give_way(self) -> None:
+        time.sleep(0.000_001)  # With no time at all, this thread could take the GIL back first.
 
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         number = next(self._numbers)

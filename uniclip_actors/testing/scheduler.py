@@ -96,6 +96,9 @@ class Process:
 
         self.call_later(self.scheduler.random.random() * _JOB_S, lambda: self._go(perform(), done))
 
+    def give_way(self) -> None:
+        pass
+
     def rest(self) -> None:
         pass
 

@@ -89,6 +89,7 @@ class Search(Actor[Mail]):
                 self._follower.take_notice(message)
             case _Resume():
                 self._paused = False
+                self.ports.clock.give_way()
             case Request(operation_id, operation):
                 self._begin(operation_id, operation)
             case ChangesRead():
@@ -175,6 +176,5 @@ class Search(Actor[Mail]):
             while self._searches:  # They could not see every entry.
                 self.finish(self._searches.popitem()[0], follower.stalled)
         if not self._paused and (follower.writes or self._next_search()):
-            # A message to itself would keep the GIL. Waiting for a timer gives it up.
             self._paused = True
-            self.after(0, _Resume())
+            self.post(_Resume())
