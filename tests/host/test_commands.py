@@ -21,12 +21,13 @@ NO_PASSPHRASE = {"UNICLIP_PASSPHRASE": None}
 class Terminal:
     """Runs a command on a terminal of its own, as a person would."""
 
-    def __init__(self, device, *arguments):
+    def __init__(self, device, *arguments, cwd=None):
         self._master, slave = pty.openpty()
         self.screen = b""
         self.process = device.spawn(
             *arguments,
             env=NO_PASSPHRASE | {"TERM": "xterm-256color"},
+            cwd=cwd,
             stdin=slave,
             stdout=slave,
             stderr=slave,
@@ -208,6 +209,18 @@ def test_a_destructive_command_asks_first(desk):
     terminal.answer(b"[y/N]: ", b"\n")
     assert terminal.finish() == 1
     assert desk.json("status")["space_id"] == before
+
+
+def test_uninstall_offers_a_backup_and_keeps_whatever_else_is_in_the_home(devices):
+    device = devices.alone()
+    (device.home / "data/thesis.txt").write_text("mine")
+    terminal = Terminal(device, "uninstall", cwd=device.home)
+    terminal.answer(b"backup first?", b"y\n")
+    terminal.answer(b"passphrase: ", b"for the backup\n")
+    terminal.answer(b"confirmation: ", b"for the backup\n")
+    terminal.answer(b"for good?", b"y\n")
+    assert terminal.finish() == 0
+    assert sorted(path.suffix for path in device.home.rglob("*")) == ["", ".backup", ".txt"]
 
 
 def test_the_console_opens_on_a_terminal_and_quits(desk):

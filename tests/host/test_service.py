@@ -53,7 +53,7 @@ def test_a_service_unlocks_by_itself_with_a_device_key_that_the_user_chose(devic
     device = devices.alone()
     device.environ["PATH"] = scripted(tmp_path / "bin", systemctl=SYSTEMCTL, loginctl=RECORD)
     device.run("copy", "kept")
-    keys = device.folders.beside_profile("keys")
+    keys = device.folders.beside_profile("file-keys")
     assert "--device-key" in device.fails("service", "install")
     device.fails("service", "install", "--device-key", "file", env={"UNICLIP_PASSPHRASE": "wrong"})
     assert list(keys.glob("*")) == []
@@ -78,7 +78,7 @@ def test_a_refused_service_says_why_and_leaves_no_key_behind(devices, tmp_path):
     refuse = "echo 'Failed to connect to bus' >&2; exit 1"
     device.environ["PATH"] = scripted(tmp_path / "bin", systemctl=refuse)
     assert "Failed to connect to bus" in device.fails("service", "install", "--device-key", "file")
-    assert not device.folders.beside_profile("keys").exists()
+    assert not device.folders.beside_profile("file-keys").exists()
     assert device.json("status")["locked"] is False
 
 
@@ -103,13 +103,6 @@ def test_the_keyring_unlocks_once_it_opens_and_uninstall_removes_everything(devi
     assert device.pid is None
     assert list(keyring.iterdir()) == []
     assert [path for path in device.home.rglob("*") if not path.is_dir()] == []
-
-
-def test_uninstall_keeps_whatever_else_is_in_the_home(devices):
-    device = devices.alone()
-    (device.home / "data/thesis.txt").write_text("mine")
-    device.run("uninstall", "--yes")
-    assert [path.name for path in device.home.rglob("*")] == ["data", "thesis.txt"]
 
 
 @pytest.fixture

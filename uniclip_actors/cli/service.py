@@ -1,6 +1,5 @@
 """Running the daemon as a service."""
 
-import shutil
 import time
 from typing import Any
 
@@ -10,7 +9,12 @@ from msgspec.structs import replace
 from uniclip_actors.cli import core
 from uniclip_actors.hosts.daemon import launch
 from uniclip_actors.hosts.daemon.options import Options, load_options, save_options
-from uniclip_actors.hosts.keystores import DEVICE_KEY_STORES, SystemKeyring
+from uniclip_actors.hosts.keystores import (
+    DEVICE_KEY_STORES,
+    SystemKeyring,
+    device_key_store,
+    remove_device_keys,
+)
 from uniclip_actors.hosts.services import ServiceError, service_for
 from uniclip_actors.messages.errors import NO_SPACE, EngineError
 from uniclip_actors.messages.operations.engine import QueryStatus
@@ -62,8 +66,7 @@ def install(device_key: str | None) -> None:
         if isinstance(error, ServiceError):
             raise core.Failed(f"The service was not installed. {error}") from error
         raise
-    if options.device_key and not kept:
-        shutil.rmtree(folders.beside_profile("keys"), ignore_errors=True)
+    remove_device_keys(folders, keep=kept)
 
     with launch.launch(folders) as client:
         locked = client.execute(QueryStatus()).locked
@@ -90,7 +93,7 @@ def remove_service(folders: Folders) -> None:
     if options.service:
         service_for(folders).uninstall()
         save_options(folders, replace(options, service=False, device_key=None))
-    shutil.rmtree(folders.beside_profile("keys"), ignore_errors=True)
+    remove_device_keys(folders)
 
 
 def _choose_key_store(folders: Folders) -> str:
@@ -108,7 +111,7 @@ def _choose_key_store(folders: Folders) -> str:
 def _key_store(folders: Folders, choice: str) -> SecureStorage | None:
     if choice not in DEVICE_KEY_STORES:
         return SystemKeyring() if choice == "keyring" else None
-    store = DEVICE_KEY_STORES[choice](folders.beside_profile("keys"))
+    store = device_key_store(folders, choice)
     if not _works(store):
         need = "; users other than root need systemd 256" if choice == "systemd" else ""
         raise core.Failed(f"A {choice} key cannot be kept here{need}. Choose another.")
@@ -150,8 +153,7 @@ def _undo(folders: Folders, options: Options, passphrase: str | None) -> None:
     save_options(folders, options)
     if not options.service:
         service_for(folders).uninstall()
-    if not options.device_key:
-        shutil.rmtree(folders.beside_profile("keys"), ignore_errors=True)
+    remove_device_keys(folders, keep=options.device_key)
     launch.launch(folders, passphrase=passphrase or core.given_passphrase()).close()
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import click
 
 from uniclip_actors.cli import core
+from uniclip_actors.cli.backup import backup
 from uniclip_actors.cli.service import remove_service
 from uniclip_actors.hosts.daemon.logs import log_files
 from uniclip_actors.hosts.keystores import SystemKeyring
 from uniclip_actors.messages.operations.engine import QueryStatus
 from uniclip_actors.messages.operations.space import FactoryReset
 from uniclip_actors.runtime.capabilities import CapabilityError
-from uniclip_actors.runtime.folders import Folders
+from uniclip_actors.runtime.folders import APPLICATION, Folders
 
 
 @click.command()
@@ -26,7 +27,7 @@ def uninstall(keep_data: bool, yes: bool) -> None:
         core.confirm("Remove the service and the stored key? The passphrase still unlocks.", yes)
     else:
         if not yes and core.interactive() and click.confirm("Make a backup first?", err=True):
-            raise core.Failed("Nothing was changed. Run `uniclip backup`, then uninstall again.")
+            click.get_current_context().invoke(backup)
         core.confirm("Leave the space, and destroy this device's keys and history for good?", yes)
 
     device_id = None
@@ -36,8 +37,7 @@ def uninstall(keep_data: bool, yes: bool) -> None:
             core.call(FactoryReset())
     remove_service(folders)
     if device_id and not folders.home:
-        with suppress(CapabilityError):
-            SystemKeyring().delete(device_id)
+        _forget_in_keyring(device_id)
     if not keep_data:
         _remove_files(folders)
     core.say(
@@ -45,6 +45,14 @@ def uninstall(keep_data: bool, yes: bool) -> None:
         *(["On another device, run `uniclip devices remove` for this one."] * (not keep_data)),
         "Remove the program itself with whatever installed it, such as pip.",
     )
+
+
+def _forget_in_keyring(device_id: str) -> None:
+    try:
+        for name in (device_id, f"{device_id}.gist"):
+            SystemKeyring().delete(name)
+    except CapabilityError:
+        core.warn(f"No keyring is open. If you have one, delete its entries for {APPLICATION}.")
 
 
 def _remove_files(folders: Folders) -> None:

@@ -33,7 +33,8 @@ class ConsoleApp(App[None]):
     AUTO_FOCUS = "#actors-panel"
     CSS = """
     .panel { border: round $primary 60%; border-title-color: $text; padding: 0 1; height: 1fr; }
-    .panel { border-subtitle-color: $text-muted; background: $background; scrollbar-size-vertical: 1; }
+    .panel { border-subtitle-color: $text-muted; }
+    .panel { background: $background; scrollbar-size-vertical: 1; }
     .panel:focus { border: round $accent; background-tint: $foreground 0%; }
     #actors-panel { height: auto; max-height: 60%; }
     #operations { width: 32; }

@@ -14,7 +14,7 @@ _LAST_CELLS_MIN = 16
 
 class Grid:
     def __init__(self, *headings: str, expendable: Sequence[str] = ()) -> None:
-        """`>` marks a column of figures. `expendable` columns go, in that order, when room lacks."""
+        """`>` marks a column of figures. Without room, `expendable` columns go in order."""
         self._headings = headings
         self._expendable = expendable
         self._rows: list[Sequence[Cell]] = [[Text(each.lstrip(">"), "bold") for each in headings]]

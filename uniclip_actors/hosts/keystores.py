@@ -1,16 +1,17 @@
 """Where a host can keep the key that unlocks a device without its passphrase."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uniclip_actors.hosts.private import replace_private_file
 from uniclip_actors.runtime.capabilities import CapabilityError
-from uniclip_actors.runtime.folders import APPLICATION
+from uniclip_actors.runtime.folders import APPLICATION, Folders
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
@@ -113,5 +114,15 @@ def _systemd_creds(verb: str, data: bytes) -> bytes:
         raise CapabilityError("systemd-creds failed; users need systemd 256 for it.") from error
 
 
-DEVICE_KEY_STORES = {"file": KeyFiles, "systemd": SystemdCredentials}
+DEVICE_KEY_STORES = {"systemd": SystemdCredentials, "file": KeyFiles}
 """What a user may choose for a device that has no keyring."""
+
+
+def device_key_store(folders: Folders, kind: str) -> KeyFiles:
+    return DEVICE_KEY_STORES[kind](folders.beside_profile(f"{kind}-keys"))
+
+
+def remove_device_keys(folders: Folders, *, keep: str | None = None) -> None:
+    for kind in DEVICE_KEY_STORES.keys() - {keep}:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folders.beside_profile(f"{kind}-keys"))

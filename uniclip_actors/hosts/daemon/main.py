@@ -15,13 +15,14 @@ from uniclip_actors.hosts.clipboards import HostClipboard, open_clipboard
 from uniclip_actors.hosts.daemon.logs import log_uncaught, start_logging
 from uniclip_actors.hosts.daemon.options import Launch, Options
 from uniclip_actors.hosts.daemon.server import Server
-from uniclip_actors.hosts.keystores import DEVICE_KEY_STORES
+from uniclip_actors.hosts.keystores import device_key_store
 from uniclip_actors.messages.errors import Category, EngineError, Failure
 from uniclip_actors.messages.operations.engine import QueryStatus
 from uniclip_actors.messages.operations.space import Unlock
 from uniclip_actors.runtime.capabilities import CapabilityError
 from uniclip_actors.runtime.config import EngineConfig
 from uniclip_actors.runtime.folders import Folders
+from uniclip_actors.runtime.heap import use_one_heap
 from uniclip_actors.runtime.log import logger
 from uniclip_actors.version import VERSION
 
@@ -31,6 +32,7 @@ _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")
 def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> None:
     """Calls `ready` once clients can connect, or raises `EngineError`."""
     _keep_secrets_off_disk()
+    use_one_heap()
     start_logging(folders.logs)
     try:
         with ExitStack() as stack:
@@ -57,9 +59,7 @@ def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> N
 def _start(stack: ExitStack, folders: Folders, options: Options, passphrase: str | None) -> Server:
     clipboard = _open_clipboard(options.clipboard)
     stack.callback(clipboard.close)
-    keys = None
-    if options.device_key:
-        keys = DEVICE_KEY_STORES[options.device_key](folders.beside_profile("keys"))
+    keys = device_key_store(folders, options.device_key) if options.device_key else None
     capabilities = system_capabilities(folders.home, clipboard=clipboard, secure_storage=keys)
     config = EngineConfig(folders.profile, options.listen, options.discovery)
     engine = stack.enter_context(Engine.start(config, capabilities))
