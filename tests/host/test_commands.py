@@ -163,13 +163,16 @@ def test_settings_take_values_as_people_type_them(desk):
     assert desk.json("settings", "get", "sync.files") is False
     assert "did you mean sync.files?" in desk.fails("settings", "set", "sync.file", "on")
     assert "nothing was changed" in desk.fails("settings", "set", "sync.files", "perhaps")
+    assert "too large" in desk.fails("settings", "set", "files.grace_s", "9" * 30)
     assert desk.json("settings", "get")["sync.files"] is False
 
 
 def test_nothing_is_captured_while_capture_is_paused(desk):
     desk.run("pause", "5m")
     assert desk.json("copy", "while paused") == {"id": None}
+    assert b"uniclip resume" in desk.run("status")
     desk.run("resume")
+    assert b"uniclip resume" not in desk.run("status")
     assert desk.json("copy", "afterwards")["id"]
 
 
@@ -219,7 +222,7 @@ def test_uninstall_offers_a_backup_and_keeps_whatever_else_is_in_the_home(device
     terminal.answer(b"passphrase: ", b"for the backup\n")
     terminal.answer(b"confirmation: ", b"for the backup\n")
     terminal.answer(b"for good?", b"y\n")
-    assert terminal.finish() == 0
+    assert terminal.finish() == 0, terminal.screen
     assert sorted(path.suffix for path in device.home.rglob("*")) == ["", ".backup", ".txt"]
 
 

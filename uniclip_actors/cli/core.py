@@ -56,7 +56,7 @@ def running_daemon() -> Client | None:
         if error.failure != NO_DAEMON:
             raise
         return None
-    return click.get_current_context().with_resource(client)
+    return click.get_current_context().find_root().with_resource(client)
 
 
 def daemon(*, unlock: bool = True) -> Client:

@@ -1,6 +1,7 @@
 """Starting and stopping the daemon, and its status."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,12 +19,17 @@ from uniclip_actors.hosts.daemon.options import (
 )
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations.engine import Lifecycle, QueryStatus, Status
-from uniclip_actors.messages.socket import Welcome
+from uniclip_actors.messages.operations.space import QuerySettings
+from uniclip_actors.runtime.client import Client
 from uniclip_actors.version import VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _CLIPBOARDS = ("auto", "memory", "x11", "wayland", "macos", "windows")
+_SWITCHES = {
+    "sync.enabled": "Nothing is syncing: sync is switched off",
+    "sync.automatic": "Copies are not sent by themselves",
+}
 _NO_STATUS = {"locked": True, "device_id": None, "space_id": None}
 
 
@@ -88,9 +94,9 @@ def start(**given: Any) -> None:
         heading = "The daemon is running."
     if changed:
         save_options(folders, options)
-    with client:
-        current = client.execute(QueryStatus())
-    lines = heading, f"Clipboard: {current.clipboard}", *_advice(current, client.welcome)
+    click.get_current_context().with_resource(client)
+    current = client.execute(QueryStatus())
+    lines = heading, f"Clipboard: {current.clipboard}", *_advice(current, client)
     core.show({"pid": client.welcome.pid}, *lines)
 
 
@@ -148,7 +154,7 @@ def status() -> None:
         )
         return
     current = client.execute(QueryStatus())
-    advice = _advice(current, welcome)
+    advice = _advice(current, client)
     extras = {
         "version": welcome.version,
         "socket": core.safe(str(core.folders().socket)),
@@ -171,7 +177,7 @@ def status() -> None:
     )
 
 
-def _advice(current: Status, welcome: Welcome) -> list[str]:
+def _advice(current: Status, client: Client) -> list[str]:
     """Whatever stands between this device and syncing, each with its next step."""
     lines = []
     if current.state is not Lifecycle.RUNNING:
@@ -180,12 +186,14 @@ def _advice(current: Status, welcome: Welcome) -> list[str]:
         lines.append("Nothing is syncing yet. Run `uniclip init`, or `uniclip join CODE`.")
     elif current.locked:
         lines.append("Nothing is syncing: this device is locked. Run `uniclip unlock`.")
+    elif switched_off := _switched_off(client):
+        lines += switched_off
     elif not current.peers_online:
         lines.append(
             "No other device is online. See `uniclip devices`; add one with `uniclip invite`."
         )
-    if welcome.clipboard_problem:
-        lines.append(welcome.clipboard_problem)
+    if client.welcome.clipboard_problem:
+        lines.append(client.welcome.clipboard_problem)
     elif current.clipboard == "memory":
         lines.append("With the memory clipboard, only `uniclip copy` and `uniclip paste` sync.")
     if current.decisions_waiting:
@@ -195,3 +203,20 @@ def _advice(current: Status, welcome: Welcome) -> list[str]:
         for device in current.skewed_clocks
     ]
     return [*lines, *current.concerns]
+
+
+def _switched_off(client: Client) -> list[str]:
+    try:
+        settings = client.execute(QuerySettings(), deadline_s=2.0)
+    except EngineError:
+        return []  # Status matters most when part of the engine is failing.
+    lines = [
+        f"{effect}; run `uniclip settings set {key} on`."
+        for key, effect in _SWITCHES.items()
+        if not settings[key]
+    ]
+    if settings["capture.paused_until_ms"] > time.time() * 1000:
+        lines.append(
+            "Capture is paused, so copies are neither stored nor sent; run `uniclip resume`."
+        )
+    return lines

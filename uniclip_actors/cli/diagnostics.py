@@ -9,6 +9,7 @@ import msgspec
 
 from uniclip_actors.cli import core
 from uniclip_actors.hosts.daemon.logs import log_files
+from uniclip_actors.messages.base import Operation
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.inspection import Inspection
 from uniclip_actors.messages.operations.engine import QueryStatus
@@ -51,7 +52,11 @@ def _describe(client: Client) -> dict[str, Any]:
     described: dict[str, Any] = {"version": client.welcome.version}
     if client.welcome.version == VERSION:
         described["inspection"] = core.plain(client.ask(Inspect(0), Inspection))
-        for name, query in (("status", QueryStatus()), ("membership", QueryMembership())):
+        queries: dict[str, Operation[Any]] = {
+            "status": QueryStatus(),
+            "membership": QueryMembership(),
+        }
+        for name, query in queries.items():
             try:
                 described[name] = _redacted(core.plain(client.execute(query, deadline_s=ANSWER_S)))
             except EngineError as error:

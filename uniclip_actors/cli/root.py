@@ -76,7 +76,7 @@ class _Root(click.Group):
             with formatter.section(title):
                 for name in names:
                     if command := self.get_command(ctx, name):
-                        summary = command.get_short_help_str(formatter.width - width - 4)
+                        summary = command.get_short_help_str(limit=200)
                         formatter.write_dl([(name.ljust(width), summary)])
 
     def invoke(self, ctx: click.Context) -> None:
@@ -126,6 +126,8 @@ def _explain(error: Exception) -> str:
             return error.failure.advice
         case UnicodeError():
             return "An argument or the input is not valid UTF-8; retype it or convert it."
+        case OverflowError():
+            return "A number is too large; give a smaller one."
         case OSError(strerror=str(reason)):
             return f"{reason}: {os.fsdecode(error.filename)}" if error.filename else f"{reason}."
         case _:

@@ -17,7 +17,8 @@ class Folders(NamedTuple):
     def find(cls, home: str | Path | None = None, profile: str = "default") -> "Folders":
         """With no `home`, `UNICLIP_HOME` decides."""
         home = home or os.environ.get(HOME_VARIABLE)
-        return cls(Path(home).expanduser().resolve() if home else None, profile)
+        # Unlike pathlib's, these two take `~nobody` for a plain name and a loop of links for a path.
+        return cls(Path(os.path.realpath(os.path.expanduser(home))) if home else None, profile)  # noqa: PTH111
 
     @property
     def data(self) -> Path:
