@@ -279,7 +279,7 @@ def test_full_catch_up_brings_missed_copies_in_order_into_history_only(world, pa
 
 
 def test_the_active_clipboard_reaches_a_device_through_another(world):
-    a, b, c = world.paired("a", "b", "c")
+    a, _, c = world.paired("a", "b", "c")
     cut_off(world, c)
     a.execute(op.SendText("for all"))
     a.crash()
