@@ -131,7 +131,16 @@ def test_pick_loads_further_pages_and_pins(desk):
                 await asyncio.sleep(0.01)
 
     asyncio.run(use())
-    entry = engine.execute(QueryEntry(app.return_value.entry_id)).entry
+    entry = engine.execute(QueryEntry(app.return_value.chosen)).entry
     engine.execute(PinEntry(entry.id, pinned=False))
     assert app.return_value == Choice(entry.id, RestoreMode.PLAIN_TEXT)
     assert (entry.preview, entry.pinned) == ("filler 0", True)
+
+
+def test_snippets_are_found_by_search_and_copied_by_pick(desk):
+    desk.run("board", "add", "replies", "thanks", "Much obliged")
+    found = desk.json("search", "oblige")
+    assert ([each["name"] for each in found["snippets"]], found["entries"]) == (["thanks"], [])
+    assert b"Much obliged" in desk.run("search", "replies")
+    status, _ = on_a_terminal(desk, "pick", "oblige", keys=[(b"replies \xc2\xb7 thanks", b"\r")])
+    assert (status, desk.paste()) == (0, b"Much obliged")

@@ -50,6 +50,9 @@ def parsed(data, encoding=None):
         f'{{"version": 2, "snippets": [{", ".join(RECORDS)}]}}'.encode("utf-16"),
         "\r\n".join(RECORDS),
         MAP,
+        f'// Mine\n{MAP[:-1]}, /* "more": */\n}}',
+        f"```json\n{MAP}\n```\n",
+        CSV.replace("work,zip", "WORK,zip"),
         f'{{"work": {MAP}}}',
     ],
 )
@@ -57,7 +60,8 @@ def test_files_as_people_save_them_give_the_same_snippets(data):
     assert parsed(data) == {"work/address": "1 Main St,\nKöln", "work/zip": "007"}
 
 
-def test_text_is_never_taken_for_a_number_or_a_formula():
+def test_text_is_never_taken_for_a_number_a_comment_or_a_formula():
+    assert parsed(r'{"a": "\" // /* */ [1,]"}') == {"work/a": '" // /* */ [1,]'}
     assert parsed('{"price": 1.50, "big": 1e400}') == {"work/price": "1.50", "work/big": "1e400"}
     assert parsed('name,text\nsum,=A1+1\nsize,5" disk\n') == {
         "work/sum": "=A1+1",
@@ -76,7 +80,7 @@ def test_a_legacy_encoding_is_read_when_it_is_named():
     [
         (CSV.encode("cp1252"), "Line 3 is not UTF-8"),
         (b"PK\x03\x04", "workbook"),
-        ("", "header"),
+        ("", "empty"),
         ("address,1 Main St\n", "header"),
         ("name,text\n", "no snippets"),
         ("name,text,Text\na,b,c\n", "two fields for the text"),
@@ -85,7 +89,7 @@ def test_a_legacy_encoding_is_read_when_it_is_named():
         ("name,text\n\n,b\n", "Line 3 has no name"),
         ("name,text\na\n", "Line 2 has no text"),
         ("name,text\na,b\na,c\n", "Line 3 has the name of line 2"),
-        ('{"a": "b",\n}', "Line 2, column 1"),
+        ('{"a": "b" // c\n"d": "e"}', "Line 2, column 1"),
         ('{"a": "b", "a": "c"}', "twice"),
         ('{"a": "\\ud800"}', "surrogate"),
         ('{"a": true}', "Snippet 1 has no text"),

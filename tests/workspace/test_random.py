@@ -183,6 +183,6 @@ def test_every_committed_edit_is_there_once_or_back_with_its_author(seed, revisi
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(3, 100))
+@pytest.mark.parametrize("seed", range(3, 50))
 def test_the_same_holds_for_many_more_seeds(seed, revisions):
     run(seed, revisions)

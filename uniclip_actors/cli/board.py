@@ -11,7 +11,7 @@ from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.operations.clipboard import Send
 from uniclip_actors.messages.operations.workspace import EditState, Shelf
-from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.messages.values import TEXT, Snapshot
 
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., None])
@@ -68,9 +68,11 @@ def add(
     board_name: str, snippet: str, text: str | None, entry: str | None, mime: str | None
 ) -> None:
     """Add TEXT, or standard input, as a snippet. One of that name is replaced."""
-    if entry and (text is not None or mime):
+    if entry is not None and (text is not None or mime):
         raise click.UsageError("--entry takes the place of TEXT and --type.")
-    if entry:
+    if entry is not None:
+        if not 1 <= len(entry.strip()) <= 64:
+            raise EngineError(op.NO_ENTRY_TO_KEEP)
         edited = core.call(op.KeepEntry(board_name, snippet, entry.strip().lower()))
     else:
         given = content.given(text, mime, op.SNIPPET_BYTES_MAX)
@@ -92,9 +94,14 @@ def get(board_name: str, snippet: str, mime: str | None, shelf: str | None) -> N
 @board.command()
 @click.argument("board_name", metavar="BOARD", type=name)
 @click.argument("snippet", metavar="NAME", type=name)
-def copy(board_name: str, snippet: str) -> None:
+@click.option("--plain", is_flag=True, help="As plain text.")
+def copy(board_name: str, snippet: str, plain: bool) -> None:
     """Put a snippet on the clipboard."""
     found = core.call(op.ReadSnippet(board_name, snippet))
+    if plain:
+        found = Snapshot(tuple(each for each in found.representations if each.mime == TEXT))
+        if not found.size:
+            raise core.Failed("That snippet has no plain text.")
     sent = core.call(Send(found, automatic=True, wait_for_delivery=False))
     core.show({"id": sent.entry_id}, "It is on the clipboard.")
 
@@ -104,12 +111,12 @@ def copy(board_name: str, snippet: str) -> None:
 @click.argument("snippet", metavar="[NAME]", type=name, required=False)
 @core.yes_option
 def remove(board_name: str, snippet: str | None, yes: bool) -> None:
-    """Remove a snippet from every device, or without NAME a whole board."""
+    """Remove a snippet, or without NAME a whole board."""
     if snippet is not None:
         show_edit(core.call(op.RemoveSnippet(board_name, snippet)), "Removed")
         return
     count = len(core.call(op.ListSnippets(board_name)))
-    core.confirm(f"Remove the board {board_name}, with {count} snippets, from every device?", yes)
+    core.confirm(f"Remove the board {board_name}, with {count} snippet(s), from every device?", yes)
     show_edit(core.call(op.RemoveBoard(board_name)), "Removed")
 
 
@@ -206,7 +213,7 @@ def import_snippets(
         else:
             core.say(*_preview_lines(preview))
     imported = _readable(core.call(op.ApplyImport(source, sha256)))
-    show_edit(imported, f"Added {imported.added} snippets", added=imported.added)
+    show_edit(imported, f"Added {imported.added} snippet(s)", added=imported.added)
 
 
 def _readable(result: R | op.UnreadableSource) -> R:
@@ -223,6 +230,7 @@ def _preview_lines(preview: op.ImportPreview) -> list[str]:
     }
     return [
         f"SHA-256: {preview.sha256}",
-        f"New snippets: {preview.new}, on {preview.boards} boards",
+        f"New snippets: {preview.new}",
+        f"Boards that they go on: {preview.boards}",
         *(f"{reason}: {count}" for reason, count in left_out.items() if count),
     ]

@@ -4,10 +4,11 @@ import os
 
 import click
 
-from uniclip_actors.cli import core, listing
+from uniclip_actors.cli import board, core, listing
 from uniclip_actors.cli.clipboard import restore
 from uniclip_actors.cli.search import TAKES_A_QUERY, join_query
 from uniclip_actors.messages.entries import EntryFilter
+from uniclip_actors.messages.operations.clipboard import RestoreMode
 from uniclip_actors.messages.operations.search import QuerySearchStatus
 
 
@@ -16,7 +17,7 @@ from uniclip_actors.messages.operations.search import QuerySearchStatus
 @listing.filter_options
 @click.pass_context
 def pick(context: click.Context, words: tuple[str, ...], wanted: EntryFilter) -> None:
-    """Search as you type, and put the entry that you choose on the clipboard."""
+    """Search as you type, and put what you choose on the clipboard."""
     if not (core.interactive() and os.isatty(2)):
         raise core.Failed("This needs a terminal; for a menu, use `uniclip search --lines`.")
     from uniclip_actors.cli.picker import Picker
@@ -26,4 +27,8 @@ def pick(context: click.Context, words: tuple[str, ...], wanted: EntryFilter) ->
     choice = Picker(core.engine(), query, wanted).run()
     if choice is None:
         raise click.Abort
-    context.invoke(restore, entry=choice.entry_id, mode=choice.mode)
+    if isinstance(chosen := choice.chosen, str):
+        context.invoke(restore, entry=chosen, mode=choice.mode)
+    else:
+        plain = choice.mode is RestoreMode.PLAIN_TEXT
+        context.invoke(board.copy, board_name=chosen.board, snippet=chosen.name, plain=plain)

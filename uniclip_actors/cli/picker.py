@@ -29,12 +29,14 @@ from uniclip_actors.messages.operations.search import (
     QuerySearchStatus,
     SearchHistory,
 )
+from uniclip_actors.messages.operations.workspace import FindSnippets, ReadSnippet, SnippetSummary
 from uniclip_actors.messages.values import TEXT, Kind, Snapshot
 from uniclip_actors.runtime.facade import Facade
 
 R = TypeVar("R")
 
 _PAGE_ENTRIES = 60
+_SNIPPETS_MAX = 8
 _PREVIEW_BYTES_MAX = 4 << 20
 _PREVIEW_CHARACTERS = 6000
 _LEAD_CHARACTERS = 200
@@ -44,7 +46,8 @@ _MARKS = {Kind.IMAGE: "▣", Kind.FILE: "▤", Kind.OTHER: "◇"}
 
 
 class Choice(NamedTuple):
-    entry_id: str
+    chosen: str | SnippetSummary
+    """The id of an entry, or a snippet."""
     mode: RestoreMode
 
 
@@ -86,7 +89,7 @@ class Picker(App[Choice]):
     def __init__(self, engine: Facade, query: str, wanted: EntryFilter) -> None:
         super().__init__()
         self._engine, self._first_query, self._wanted = engine, query, wanted
-        self._hits: list[Hit] = []
+        self._hits: list[Hit | SnippetSummary] = []
         self._next: str | None = None
         self._listed: str | None = None
         """The query that the list answers."""
@@ -138,10 +141,10 @@ class Picker(App[Choice]):
         if self._listed != self._input.value:
             await self._list_hits(None)
         if hit := self._chosen():
-            self.exit(Choice(hit.id, RestoreMode(mode)))
+            self.exit(Choice(hit.id if isinstance(hit, Hit) else hit, RestoreMode(mode)))
 
     async def action_pin(self) -> None:
-        if not (hit := self._chosen()):
+        if not isinstance(hit := self._chosen(), Hit):
             return
         entry = await self._ask(PinEntry(hit.id, not hit.pinned))
         if entry and hit in self._hits:
@@ -149,7 +152,7 @@ class Picker(App[Choice]):
             self._hits[at] = replace(hit, pinned=entry.pinned)
             self._list.replace_option_prompt_at_index(at, self._row(self._hits[at]))
 
-    def _chosen(self) -> Hit | None:
+    def _chosen(self) -> Hit | SnippetSummary | None:
         return None if self._list.highlighted is None else self._hits[self._list.highlighted]
 
     async def _ask(self, operation: Operation[R]) -> R | None:
@@ -175,14 +178,18 @@ class Picker(App[Choice]):
     async def _list_hits(self, cursor: str | None) -> None:
         query = self._input.value
         page = await self._ask(SearchHistory(query, _PAGE_ENTRIES, cursor, self._wanted))
+        snippets = None
+        if query.strip() and cursor is None and self._wanted == EntryFilter():
+            snippets = await self._ask(FindSnippets(query, _SNIPPETS_MAX))
         if cursor is None:
             self._hits, self._next = [], None
             self._list.clear_options()
         if page is None:
             return
         self._listed, self._next = query, page.next
-        self._hits += page.entries
-        self._list.add_options(map(self._row, page.entries))
+        found: list[Hit | SnippetSummary] = [*(snippets or ()), *page.entries]
+        self._hits += found
+        self._list.add_options(map(self._row, found))
         self._input.border_subtitle = None
         self._list.border_title = f"{len(self._hits)}{'+' if page.next else ''} found"
         if not self._hits:
@@ -190,14 +197,18 @@ class Picker(App[Choice]):
         elif cursor is None:
             self._list.highlighted = 0
 
-    def _row(self, hit: Hit) -> Table:
-        room = max(self._list.content_size.width - 14, 24)
-        text = self._marked(listing.one_line(near_match(hit, room)))
-        mark = Text("★", "#ffc857") if hit.pinned else Text(_MARKS.get(hit.kind, " "), "cyan")
+    def _row(self, hit: Hit | SnippetSummary) -> Table:
+        if isinstance(hit, Hit):
+            room = max(self._list.content_size.width - 14, 24)
+            text, note = near_match(hit, room), listing.age(hit.at_ms)
+            mark = Text("★", "#ffc857") if hit.pinned else Text(_MARKS.get(hit.kind, " "), "cyan")
+        else:
+            text, note = f"{hit.name}: {hit.preview}", core.safe(hit.board[:16])
+            mark = Text("◆", "green")
         row = Table.grid(expand=True, padding=(0, 1))
         row.add_column(width=1)
         row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
-        row.add_row(mark, text, Text(f"{listing.age(hit.at_ms)} ", "dim"))
+        row.add_row(mark, self._marked(listing.one_line(text)), Text(f"{note} ", "dim"))
         return row
 
     def _marked(self, safe: str) -> Text:
@@ -207,11 +218,14 @@ class Picker(App[Choice]):
         return text
 
     @work(group="preview", exclusive=True)
-    async def _preview(self, hit: Hit | None) -> None:
+    async def _preview(self, hit: Hit | SnippetSummary | None) -> None:
         if hit is None:
             self._pane.border_title = self._pane.border_subtitle = None
             empty = "Nothing matches." if self._input.value else "Nothing has been copied yet."
             self._content.update(Text(empty, "dim"))
+            return
+        if isinstance(hit, SnippetSummary):
+            await self._preview_snippet(hit)
             return
         self._content.update(await self._whole(hit))
         self._pane.scroll_home(animate=False)
@@ -219,6 +233,15 @@ class Picker(App[Choice]):
         kind = hit.kind.replace("_", " ")
         self._pane.border_title = f"{kind} · {core.size(hit.size)} · {copied}"
         self._pane.border_subtitle = Text(core.safe(" ".join(f"#{tag}" for tag in hit.tags)))
+
+    async def _preview_snippet(self, snippet: SnippetSummary) -> None:
+        content = await self._ask(ReadSnippet(snippet.board, snippet.name))
+        data = content.get(TEXT) if content else None
+        text = data.decode(errors="replace")[:_PREVIEW_CHARACTERS] if data else snippet.preview
+        self._content.update(self._marked(core.safe(text, lines=True)))
+        self._pane.scroll_home(animate=False)
+        self._pane.border_title = Text(core.safe(f"{snippet.board} · {snippet.name}"))
+        self._pane.border_subtitle = None
 
     async def _whole(self, hit: Hit) -> Text:
         """As much as is worth drawing, from a little before the first match."""

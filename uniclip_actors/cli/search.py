@@ -16,6 +16,7 @@ from uniclip_actors.messages.operations.search import (
     SearchHistory,
     SearchStatus,
 )
+from uniclip_actors.messages.operations.workspace import FindSnippets
 
 TAKES_A_QUERY = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 """So that `-draft` and `-hello` reach the query."""
@@ -38,7 +39,7 @@ def search(
     status: bool,
     rebuild: bool,
 ) -> None:
-    """Find entries by any part of their text, newest first.
+    """Find snippets and entries by any part of their text, newest first.
 
     Every word must occur, whatever its case or accents. A query may also hold '"a phrase"',
     this OR that, and -unwanted. Put -- before a query that looks like an option.
@@ -54,6 +55,18 @@ def search(
     query = join_query(words)
     watcher = _show_progress if os.isatty(2) else None
     page = core.call(SearchHistory(query, limit, cursor, wanted), on_event=watcher)
+    # Filters and pages are history's, and every line of `--lines` is an entry that can be restored.
+    with_snippets = query and wanted == EntryFilter() and not (cursor or lines)
+    snippets = core.call(FindSnippets(query, limit)) if with_snippets else ()
+    if core.wants_json():
+        core.show({"entries": page.entries, "next": page.next, "snippets": snippets})
+        return
+    if snippets:
+        rows = [(each.board, each.name, listing.one_line(each.preview)) for each in snippets]
+        core.say(*core.table(["board", "snippet", "text"], rows))
+        if not page.entries:
+            return
+        core.say("")
     listing.show_entries(
         page.entries,
         page.next,

@@ -25,7 +25,7 @@ def workspace(context: click.Context) -> None:
 
 @workspace.command()
 def status() -> None:
-    """Show the revision, the coordinator, the outputs and the outbox."""
+    """Show the coordinator, the outputs and the outbox."""
     _show(core.call(op.QueryWorkspace()))
 
 
@@ -67,7 +67,7 @@ def retry() -> None:
 @workspace.command()
 @core.yes_option
 def discard(yes: bool) -> None:
-    """Drop every waiting edit, and go back to the committed boards."""
+    """Drop every waiting edit."""
     found = core.call(op.QueryWorkspace())
     if found.drafts:
         core.say(*_draft_table(found))
@@ -112,7 +112,7 @@ def imported_file(sha256: str) -> None:
 @workspace.command("forget-former")
 @core.yes_option
 def forget_former(yes: bool) -> None:
-    """Erase the boards that were kept from before a reset, a switch or a takeover."""
+    """Erase the boards kept from before a reset or a switch."""
     core.confirm("Erase the former boards for good?", yes)
     core.call(op.ForgetFormerBoards())
     core.say("Erased.")
@@ -120,7 +120,7 @@ def forget_former(yes: bool) -> None:
 
 @workspace.group()
 def gist() -> None:
-    """Commit to a private GitHub gist, which holds only ciphertext."""
+    """Commit to a private GitHub gist, as ciphertext."""
 
 
 def _gist_id(text: str) -> str:

@@ -26,6 +26,10 @@ _HEADINGS = {
 """Where a file has several for one field, the earliest here counts."""
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS_MAX = 50
+_CODE_FENCE = re.compile(r"\s*+```\w*(\r?\n.*\n)```", re.DOTALL)
+_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])", re.DOTALL)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -41,12 +45,18 @@ class _Row(NamedTuple):
 
 
 def read_snippets(data: bytes, board: str, encoding: str | None) -> list[Change]:
-    """`board` is for the snippets that name none."""
+    """`board` is for the snippets that name none. Boards that differ only in case are one."""
     text = _decode(data, encoding)
+    if fenced := _CODE_FENCE.fullmatch(text.rstrip()):
+        text = fenced[1]
+    if not text.strip():
+        raise UnreadableError("The file is empty.")
     is_json = re.match(r"\s*(\{|\[\s*[\[\]{\"]|//|/\*)", text)
     found: dict[object, tuple[str, Change]] = {}
+    spellings: dict[str, str] = {}
     for row in _json_rows(text) if is_json else _csv_rows(text):
-        change = _snippet(row, board)
+        typed = _name(row.board, row.where, "board") or board
+        change = _snippet(row, spellings.setdefault(names.folded(typed), typed))
         where, earlier = found.setdefault(change.place, (row.where, change))
         if earlier != change:
             raise UnreadableError(f"{row.where} has the name of {where.lower()}, with other text.")
@@ -74,8 +84,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
         raise UnreadableError("That encoding is unknown; try utf-8 or cp1252.") from None
 
 
-def _snippet(row: _Row, default_board: str) -> Change:
-    board = _name(row.board, row.where, "board") or default_board
+def _snippet(row: _Row, board: str) -> Change:
     if not (name := _name(row.name, row.where, "name")):
         raise UnreadableError(f"{row.where} has no name.")
     if not (row.text and isinstance(row.text, str)):
@@ -161,6 +170,9 @@ def _json_rows(text: str) -> Iterator[_Row]:
     decoder = json.JSONDecoder(
         object_pairs_hook=_unique_keys, parse_int=str, parse_float=str, strict=False
     )
+    for extra in (_COMMENT, _LAST_COMMA):
+        # Blanked, not cut out, so that an error still has the right line and column.
+        text = extra.sub(lambda found: found[1] or re.sub(r"\S", " ", found[0]), text)
     values, at, blanks = [], 0, re.compile(r"\s*")
     try:
         while (at := blanks.match(text, at).end()) < len(text):  # type: ignore[union-attr]
@@ -169,7 +181,7 @@ def _json_rows(text: str) -> Iterator[_Row]:
     except json.JSONDecodeError as error:
         raise UnreadableError(
             f"Line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}); "
-            "look for a comment, a missing quote or a stray comma."
+            "look for a missing quote, comma or bracket."
         ) from None
     except RecursionError:
         raise UnreadableError("The JSON is nested too deeply.") from None
