@@ -12,6 +12,7 @@ from uniclip_actors.messages.errors import (
     STORAGE_UNAVAILABLE,
     EngineError,
 )
+from uniclip_actors.runtime.failures import expected_failure
 from uniclip_actors.runtime.ports import Disk
 
 try:
@@ -29,6 +30,9 @@ _FAILURES = {
     "not a database": STORAGE_DAMAGED,
 }
 
+REBUILT_BYTES_MAX = 128 << 20
+"""A rebuild holds the whole store in memory."""
+
 
 class Database:
     """A connection, for the thread that opened it. Disk trouble raises `EngineError`."""
@@ -41,14 +45,25 @@ class Database:
         With no schema it opens a store of any version, for an upgrade.
         """
         self._disk = disk
+        self._path = path
+        self._key = key
+        self._in_transaction = False
+        self._connect()
         try:
-            self._connection = driver.connect(str(path), isolation_level=None)
+            if schema is not None:
+                self._check_version(schema, version)
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self) -> None:
+        self._met_damage = False
+        try:
+            self._connection = driver.connect(str(self._path), isolation_level=None)
         except driver.Error as error:
             raise _translated(error) from error
         try:
-            self._configure(key)
-            if schema is not None:
-                self._check_version(schema, version)
+            self._configure(self._key)
         except BaseException:
             self.close()
             raise
@@ -67,7 +82,8 @@ class Database:
             "auto_vacuum = INCREMENTAL",
             "journal_mode = WAL",
             "secure_delete = ON",
-            "temp_store = MEMORY",  # Temporary files would not be encrypted.
+            # Temporary files would not be encrypted, and SQLCipher 3 corrupts a VACUUM through one.
+            "temp_store = MEMORY",
             "foreign_keys = ON",
         ):
             self.execute(f"PRAGMA {pragma}")
@@ -85,10 +101,14 @@ class Database:
                 self.execute(f"PRAGMA user_version = {version}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
+        if self._met_damage and not self._in_transaction:
+            # After one bad page, SQLCipher 4 fails everything that a connection tries.
+            self._connection.close()
+            self._connect()
         try:
             return list(self._connection.execute(sql, parameters).fetchall())
         except driver.Error as error:
-            raise _translated(error) from error
+            raise self._failure(error) from error
 
     def value(self, sql: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -102,24 +122,51 @@ class Database:
         try:
             self._connection.executemany(sql, rows)
         except driver.Error as error:
-            raise _translated(error) from error
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> Exception:
+        translated = _translated(error)
+        self._met_damage |= getattr(translated, "failure", None) == STORAGE_DAMAGED
+        return translated
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Every write belongs in one. It is flushed when the block ends."""
         self.execute("BEGIN")
+        self._in_transaction = True
         try:
             yield
-            with self._disk.commit():
+            with self._commit():
                 self.execute("COMMIT")
         except BaseException:
             self._connection.rollback()
             raise
+        finally:
+            self._in_transaction = False
+
+    @contextmanager
+    def _commit(self) -> Iterator[None]:
+        try:
+            with self._disk.commit():
+                yield
+        except OSError as error:
+            raise EngineError(expected_failure(error) or STORAGE_UNAVAILABLE) from error
+
+    def checkpoint(self) -> None:
+        """Gives freed pages back and empties the log into the file."""
+        with self._commit():
+            self.execute("PRAGMA incremental_vacuum")
+            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def scrub(self) -> None:
-        """Gives freed pages back and empties the log, so that deleted rows leave no copy."""
-        with self._disk.commit():
-            self.execute("PRAGMA incremental_vacuum")
+        """Leaves no copy of deleted rows.
+
+        `secure_delete` clears a row where it is. It misses the copy that SQLite may have left in
+        an unused part of another page when it moved the row earlier, which only a rebuild clears.
+        """
+        self.checkpoint()
+        if self._path.stat().st_size <= REBUILT_BYTES_MAX:
+            self.execute("VACUUM")
             self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

@@ -24,6 +24,8 @@ from uniclip_actors.runtime.tasks import Task, Tasks, Turns, Wake, outcome_of
 
 _RETRY_S_MIN = 1.0
 _RETRY_S_MAX = 300.0
+_EXPIRY_GAP_S = 120.0
+"""A purge rebuilds every store, so under a tight limit many copies' expiries share one."""
 
 _UNFINISHED = "A purge is unfinished, and is being tried again (uniclip bin reconcile)."
 
@@ -62,6 +64,7 @@ class Bin(Actor[Mail]):
         self._retry_s = _RETRY_S_MIN
         self._cancel_retry: Callable[[], None] = lambda: None
         self._expiry_is_due = False
+        self._next_expiry_s = 0.0
         self._concerns: Concerns | None = None
         self._queue("recovery", self._actions.recover)
 
@@ -137,11 +140,14 @@ class Bin(Actor[Mail]):
             self._concerns = concerns
             self.publish(concerns)
         self._cancel_retry()
-        if self._journal.jobs or self._expiry_is_due:
+        if self._journal.jobs:
             self._cancel_retry = self.after(self._retry_s, _RetryDue())
             self._retry_s = min(2 * self._retry_s, _RETRY_S_MAX)
-        else:
-            self._retry_s = _RETRY_S_MIN
+            return
+        self._retry_s = _RETRY_S_MIN
+        if self._expiry_is_due:
+            wait_s = self._next_expiry_s - self.ports.clock.monotonic_s()
+            self._cancel_retry = self.after(max(wait_s, _RETRY_S_MIN), _RetryDue())
 
     async def _perform(self, operation: op.BinOperation) -> object:
         actions = self._actions
@@ -168,13 +174,14 @@ class Bin(Actor[Mail]):
 
     async def _retry(self) -> None:
         await self._actions.recover()
-        if self._expiry_is_due:
-            await self._purge_expired()
+        await self._purge_expired()
 
     async def _purge_expired(self) -> None:
-        self._expiry_is_due = True
-        if await self._actions.delete_what_may_go(Scope.DUE, forever=True):
-            self._expiry_is_due = False
+        now_s = self.ports.clock.monotonic_s()
+        if self._expiry_is_due and now_s >= self._next_expiry_s:
+            self._expiry_is_due, self._next_expiry_s = False, now_s + _EXPIRY_GAP_S
+            complete = await outcome_of(self._actions.delete_what_may_go(Scope.DUE, forever=True))
+            self._expiry_is_due |= complete is not True
 
     def _hear(self, device: str, message: BinWire) -> None:
         match message:

@@ -71,6 +71,11 @@ class Active:
         if self.register.entry_id in entry_ids:
             self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
 
+    def refused(self, capture_id: str) -> None:
+        """History had this copy's retraction before the copy itself."""
+        if self.register.holds(capture_id):
+            self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
+
     @property
     def changed(self) -> bool:
         """There is something to store. A clip counts once history has it."""

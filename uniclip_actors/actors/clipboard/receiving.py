@@ -157,7 +157,8 @@ class Receiving:
     def _saved(self, attempt: _Attempt, answer: ClipSaved | ClipNotSaved) -> None:
         activation, sender = attempt.activation, next(iter(attempt.senders))
         if isinstance(answer, ClipNotSaved):
-            deleted = answer.failure == ENTRY_DELETED
+            if deleted := answer.failure == ENTRY_DELETED:
+                self._active.refused(activation.capture.id)
             self._end(attempt, DeliveryState.DECLINED if deleted else DeliveryState.FAILED)
             return
         self._active.saved(activation.capture.id, answer.entry_id)

@@ -7,16 +7,17 @@ from uniclip_actors.actors.history import marking, queries, reading, saving, tar
 from uniclip_actors.actors.history.archive import BLOBS, DATABASE, Archive
 from uniclip_actors.actors.history.backup import Backups
 from uniclip_actors.actors.history.upkeep import RoundDue, SweepDue, Upkeep
+from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError
 from uniclip_actors.messages.mail.backup import BackupWanted, SectionOffered, SectionRestored
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import EntriesInUse
 from uniclip_actors.messages.mail.engine import Abandoned, Request, Restarted
 from uniclip_actors.messages.mail.history import (
     HISTORY,
+    ChangesRead,
     HistoryMail,
     LoadClip,
     ReadChanges,
-    ReadEntries,
     ReadFileEntries,
     SaveClip,
 )
@@ -57,6 +58,21 @@ class History(Actor[Mail]):
         self._backups = Backups(self._archive, self._bus.readers(BackupWanted))
 
     def receive(self, message: Mail) -> None:
+        try:
+            self._handle(message)
+        except EngineError as error:
+            if error.failure != STORAGE_DAMAGED:
+                raise
+            # A restart would only meet the same page again, and keep new copies waiting.
+            self._archive.store.is_damaged = True
+            if isinstance(message, Request):
+                self.finish(message.id, error.failure)
+            elif isinstance(message, ReadChanges):
+                head = self._archive.store.change
+                self.tell(message.reply_to, ChangesRead(message.token, (), head, head))
+        self._archive.report_damage()
+
+    def _handle(self, message: Mail) -> None:
         archive, tasks = self._archive, self._tasks
         match message:
             case SaveClip():
@@ -67,8 +83,6 @@ class History(Actor[Mail]):
                 self._perform(id, operation)
             case LoadClip():
                 tasks.start(reading.load(archive, message))
-            case ReadEntries():
-                tasks.start(reading.read_entries(archive, message))
             case ReadChanges():
                 tasks.start(reading.read_changes(archive, message))
             case ReadFileEntries():

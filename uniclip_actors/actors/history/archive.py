@@ -25,6 +25,10 @@ _SET_ASIDE = (
     "History's store was damaged, so a new one is in use. The old one is kept in the profile's"
     f" `{DAMAGED}` folder; restore a backup to get its entries back, then remove that folder."
 )
+_PARTLY_DAMAGED = (
+    "History's store is partly damaged, so some entries cannot be read. Make a backup, which saves"
+    f" the rest; stop the daemon, move `{DATABASE}` away, and restore the backup."
+)
 _RECORDS_ANNOUNCED_MAX = 200
 
 
@@ -76,6 +80,9 @@ class Archive:
         if self._concerns.get(topic, "") != (sentence or ""):
             self._concerns[topic] = sentence or ""
             self.actor.publish(Concerns(tuple(filter(None, self._concerns.values()))))
+
+    def report_damage(self) -> None:
+        self.concern("damage", _PARTLY_DAMAGED if self.store.is_damaged else None)
 
     def report_set_aside(self) -> None:
         kept = (self.profile.data_folder / DAMAGED).exists()

@@ -12,8 +12,8 @@ from uniclip_actors.actors.history.backup_file import BackupReader, sealed_backu
 from uniclip_actors.actors.history.content import Contents, Parts, Summary, blob_names
 from uniclip_actors.actors.history.entries import Entries
 from uniclip_actors.actors.history.host_files import SourceFile, write_file
-from uniclip_actors.actors.history.saving import intact_parts
-from uniclip_actors.actors.history.store import Store
+from uniclip_actors.actors.history.saving import drop_old_blobs, intact_parts
+from uniclip_actors.actors.history.store import Store, groups
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.entries import Entry
@@ -116,7 +116,7 @@ class Backups:
         archive = self._archive
         async with archive.checkpoints:
             db = archive.store.db
-            db.scrub()
+            db.checkpoint()
             db.execute("PRAGMA wal_autocheckpoint = 0")
             outcome = await outcome_of(
                 self._tasks.work(lambda: shutil.copyfile(archive.path, self._frozen))
@@ -180,9 +180,10 @@ def _file_digests(entries: Entries) -> tuple[bytes, ...]:
 
 def _oldest_first(entries: Entries) -> Iterator[_Saved | None]:
     """Gives None for an entry that cannot be read."""
-    page, position = f"binned_ms IS NULL AND position > ? ORDER BY position LIMIT {_PAGE}", 0
-    while rows := entries.store.rows(page, position, parts=True):
-        position = rows[-1].position
+    live = "SELECT number FROM entries WHERE binned_ms IS NULL ORDER BY position"
+    for group in groups([number for (number,) in entries.store.db.rows(live)]):
+        rows = entries.store.rows_in_order(group, parts=True)
+        yield from [None] * (len(group) - len(rows))
         for row in rows:
             summary, parts = entries.summary(row), entries.parts(row)
             content = entries.contents.read(parts) if parts else None
@@ -223,7 +224,7 @@ def _stage(contents: Contents, records: Iterator[bytes]) -> list[_Staged]:
 async def _merge(archive: Archive, batch: list[_Staged]) -> int:
     """Commits a batch, and gives how many of its entries were new."""
     entries, store = archive.entries, archive.store
-    added, changed, unused = 0, [], []
+    added, changed, unused, repaired = 0, [], [], []
     with store.transaction():
         for entry, summary, parts in batch:
             if not (row := store.live(entries.digest_key(summary.capture.digest))):
@@ -235,10 +236,13 @@ async def _merge(archive: Archive, batch: list[_Staged]) -> int:
             else:
                 entries.move_up(row, summary.capture, entry.at_ms)
                 entries.fill(row.number, summary, parts)
+                repaired.append((row.number, parts))
                 changed.append(row.number)
             if entry.pinned or entry.tags:
                 entries.mark(row, entry.pinned or bool(row.pinned), entry.tags)
                 changed.append(row.number)
     archive.announce(list(dict.fromkeys(changed)))
     await archive.tasks.work(lambda: archive.contents.remove(unused))
+    for number, parts in repaired:
+        await drop_old_blobs(archive, number, parts)
     return added

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import ProtocolError
+from uniclip_actors.messages.errors import STORAGE_UNAVAILABLE, EngineError, ProtocolError
 from uniclip_actors.messages.mail.history import TEXT_BYTES_MAX
 from uniclip_actors.messages.operations.clipboard import Unavailable
 from uniclip_actors.messages.values import FILES, Capture, Representation, Snapshot
@@ -97,6 +97,12 @@ class Contents:
             return Unavailable.LOST
         except ProtocolError:
             return Unavailable.DAMAGED
+
+    def names(self) -> set[str]:
+        try:
+            return {path.name for path in self.folder.iterdir()}
+        except FileNotFoundError as error:
+            raise EngineError(STORAGE_UNAVAILABLE) from error
 
     def exist(self, names: Iterable[str]) -> bool:
         return all((self.folder / name).is_file() for name in names)

@@ -1,7 +1,5 @@
 """Listings and counts. A page costs the same however long history is."""
 
-from collections.abc import Sequence
-
 from uniclip_actors.actors.history.entries import Entries
 from uniclip_actors.actors.history.store import EXPIRED, Store, marks
 from uniclip_actors.messages.entries import EntryFilter, EntryPage
@@ -30,14 +28,6 @@ def list_bin(entries: Entries, cursor: str | None, limit: int) -> EntryPage:
         *(EXPIRED, int(cursor or _END), limit + 1),
     )
     return _page(entries, found, limit)
-
-
-def passing(entries: Entries, wanted: EntryFilter, numbers: Sequence[int]) -> list[int]:
-    """Those of the entries that are in history and pass the filter, in the order given."""
-    condition, parameters = _condition(entries, wanted)
-    sql = f"SELECT number FROM entries NOT INDEXED WHERE number IN ({{}}) AND {condition}"
-    passed = {number for (number,) in entries.store.among(sql, numbers, *parameters)}
-    return [number for number in numbers if number in passed]
 
 
 def tag_counts(entries: Entries) -> dict[str, int]:

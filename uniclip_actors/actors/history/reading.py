@@ -1,9 +1,11 @@
 """Reading entries' content back, for pasting, for search and for the host."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 
-from uniclip_actors.actors.history import previews, queries
+from uniclip_actors.actors.history import previews
 from uniclip_actors.actors.history.archive import Archive
 from uniclip_actors.actors.history.content import Part, Parts, blob_names, is_text
 from uniclip_actors.actors.history.host_files import write_file
@@ -14,12 +16,10 @@ from uniclip_actors.messages.mail.history import (
     ChangesRead,
     ClipLoaded,
     ClipMissing,
-    EntriesRead,
     FileEntriesRead,
     FileEntry,
     LoadClip,
     ReadChanges,
-    ReadEntries,
     ReadFileEntries,
     Record,
 )
@@ -35,7 +35,6 @@ from uniclip_actors.messages.values import Clip, Kind, Snapshot
 from uniclip_actors.runtime.tasks import outcome_of
 
 _PAGE_BYTES_MAX = 8 << 20
-_CANDIDATES_MAX = 5000
 
 
 async def load(archive: Archive, ask: LoadClip) -> None:
@@ -98,27 +97,13 @@ async def export(archive: Archive, ask: ExportEntry) -> Exported | Unavailable:
 async def read_changes(archive: Archive, ask: ReadChanges) -> None:
     store = archive.store
     head = store.change
-    sql = "SELECT number FROM entries WHERE change > ? ORDER BY change LIMIT ?"
-    numbers = [number for (number,) in store.db.rows(sql, ask.after, ask.limit)]
-    rows = _page_of_rows(archive, numbers)
-    is_last_page = len(rows) == len(numbers) < ask.limit
-    reached = head if is_last_page or not rows else rows[-1].change
-    records = await _records(archive, rows)
+    sql = "SELECT number, change, kind, size FROM entries WHERE change > ? ORDER BY change LIMIT ?"
+    changes = store.db.rows(sql, ask.after, ask.limit)
+    texts = (0 if kind == Kind.IMAGE else min(size, TEXT_BYTES_MAX) for *_, kind, size in changes)
+    page = changes[: bisect(list(accumulate(texts)), _PAGE_BYTES_MAX)]
+    reached = head if len(page) == len(changes) < ask.limit else page[-1][1]
+    records = await _records(archive, store.rows_in_order([row[0] for row in page], parts=True))
     archive.actor.tell(ask.reply_to, ChangesRead(ask.token, records, reached, archive.store.change))
-
-
-async def read_entries(archive: Archive, ask: ReadEntries) -> None:
-    candidates = ask.numbers[:_CANDIDATES_MAX]
-    passed = queries.passing(archive.entries, ask.filter, candidates)
-    if ask.with_text:
-        rows = _page_of_rows(archive, passed[: ask.limit])
-        records = await _records(archive, rows)
-    else:
-        rows = archive.store.rows_in_order(passed[: ask.limit])
-        records = tuple(map(archive.entries.record, rows))
-    stopped_early = 0 < len(rows) < len(passed)
-    examined = candidates.index(rows[-1].number) + 1 if stopped_early else len(candidates)
-    archive.actor.tell(ask.reply_to, EntriesRead(ask.token, records, examined))
 
 
 def read_file_entries(archive: Archive, ask: ReadFileEntries) -> None:
@@ -163,18 +148,6 @@ async def _content(archive: Archive, row: Row, parts: Sequence[Part]) -> Snapsho
             sql = "UPDATE entries SET problem = ? WHERE number = ?"
             store.db.execute(sql, content.value, row.number)
     return content
-
-
-def _page_of_rows(archive: Archive, numbers: Sequence[int]) -> list[Row]:
-    """The first of these entries, until their text may fill a page."""
-    rows, size = archive.store.rows_in_order(numbers, parts=True), 0
-    for count, row in enumerate(rows, 1):
-        if (
-            row.kind != Kind.IMAGE
-            and (size := size + min(row.size, TEXT_BYTES_MAX)) > _PAGE_BYTES_MAX
-        ):
-            return rows[:count]
-    return rows
 
 
 async def _records(archive: Archive, rows: list[Row]) -> tuple[Record, ...]:

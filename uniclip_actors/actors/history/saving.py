@@ -49,7 +49,19 @@ async def _save(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure
     outcome = await outcome_of(write())
     if isinstance(outcome, Failure):
         await archive.tasks.work(lambda: contents.remove(blob_names(parts)))
+    elif twin and outcome.duplicate:
+        await outcome_of(drop_old_blobs(archive, twin.number, parts))
     return outcome
+
+
+async def drop_old_blobs(archive: Archive, number: int, parts: Parts) -> None:
+    """Clears up after a repair."""
+    store, contents = archive.store, archive.contents
+    listed = {name for (name,) in store.db.rows("SELECT name FROM blobs WHERE number = ?", number)}
+    if old := sorted(listed.difference(blob_names(parts))):
+        await archive.tasks.work(lambda: contents.remove(old))
+        with store.transaction():
+            store.among("DELETE FROM blobs WHERE name IN ({}) AND number = ?", old, number)
 
 
 def intact_parts(archive: Archive, row: Row | None) -> Parts | None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError
 from uniclip_actors.runtime.ports import Ports
 from uniclip_actors.storage.database import Database
 
@@ -61,6 +62,7 @@ class Row(NamedTuple):
 class Store:
     def __init__(self, ports: Ports, path: Path, key: bytes) -> None:
         self.db = Database(ports.disk, path, key, _SCHEMA)
+        self.is_damaged = False
         try:
             if not self.note("store"):
                 with self.db.transaction():
@@ -116,12 +118,18 @@ class Store:
         return list(map(Row._make, self.db.rows(sql, *parameters)))
 
     def rows_in_order(self, numbers: Sequence[int], *, parts: bool = False) -> list[Row]:
-        found = {
-            row.number: row
-            for group in groups(numbers)
-            for row in self.rows(f"number IN ({marks(group)})", *group, parts=parts)
-        }
+        """Leaves out those on a damaged page, so that one such page costs only its own entries."""
+        found = {row.number: row for group in groups(numbers) for row in self._read(group, parts)}
         return [found[number] for number in numbers if number in found]
+
+    def _read(self, numbers: Sequence[int], parts: bool) -> list[Row]:
+        try:
+            return self.rows(f"number IN ({marks(numbers)})", *numbers, parts=parts)
+        except EngineError as error:
+            if error.failure != STORAGE_DAMAGED:
+                raise
+        self.is_damaged, half = True, len(numbers) // 2
+        return self._read(numbers[:half], parts) + self._read(numbers[half:], parts) if half else []
 
     def live(self, which: int | bytes) -> Row | None:
         """The entry in history that has this number, or this keyed digest."""

@@ -138,7 +138,7 @@ class Upkeep:
         archive = self._archive
         async with archive.arrivals, archive.checkpoints:
             contents, db = archive.contents, archive.store.db
-            files = await archive.tasks.work(lambda: {p.name for p in contents.folder.iterdir()})
+            files = await archive.tasks.work(contents.names)
             listed = db.rows("SELECT name, number FROM blobs")
             strays = sorted(files - {name for name, _ in listed})
             await archive.tasks.work(lambda: contents.remove(strays))

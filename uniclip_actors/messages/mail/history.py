@@ -1,7 +1,7 @@
 """Saving clips, reading them back, and following history's changes."""
 
 from uniclip_actors.messages.base import Address, Fact, Message, Notice
-from uniclip_actors.messages.entries import Entry, EntryFilter
+from uniclip_actors.messages.entries import Entry
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.backup import SectionOffered, SectionRestored
 from uniclip_actors.messages.mail.targets import BinQuestion
@@ -110,23 +110,6 @@ class ReadChanges(Message, frozen=True):
     limit: int = 200
 
 
-class EntriesRead(Message, frozen=True):
-    token: str
-    records: tuple[Record, ...]
-    """In the order asked, without those that are binned, gone or filtered out."""
-    examined: int
-    """How many of the numbers this covers. It stops early at `limit`, or after some MiB of text."""
-
-
-class ReadEntries(Message, frozen=True):
-    token: str
-    numbers: tuple[int, ...]
-    reply_to: Address[EntriesRead]
-    filter: EntryFilter = EntryFilter()
-    with_text: bool = True
-    limit: int = 1000
-
-
 class FileEntry(Message, frozen=True):
     entry_id: str
     digest: bytes
@@ -152,7 +135,6 @@ HistoryMail = (
     SaveClip
     | LoadClip
     | ReadChanges
-    | ReadEntries
     | ReadFileEntries
     | BinQuestion
     | SectionOffered
