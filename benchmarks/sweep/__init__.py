@@ -38,13 +38,13 @@ def _sweep_space(stage, count, history_sizes):
         desk, *peers = devices.paired("desk", *(f"peer{number}" for number in range(1, count)))
         for entries in history_sizes:
             click.echo(f"{entries:,} entries, {count} devices ...", err=True)
-            stage.setting, stage.peer = Setting(entries, count), peers[0]
+            stage.setting, stage.device, stage.peer = Setting(entries, count), desk, peers[0]
             fill(desk, entries, start=filled)
             filled = entries
             desk.run("stop")
             copies.append((stage.setting, _copy_of(desk.home, stage.new_path())))
             for interface, opening, scripts, _ in INTERFACES:
-                with opening(stage, desk), _tidied(stage):
+                with stage.surviving(interface), opening(stage, desk), _tidied(stage):
                     wait_for(
                         lambda: stage.engine.execute(op.QueryStatus()).peers_online == count - 1,
                         90,
@@ -58,7 +58,7 @@ def _sweep_space(stage, count, history_sizes):
                 with Devices(stage.new_path()) as devices:
                     twin, stage.peer = devices.new("twin"), devices.new("guest").start()
                     _copy_of(home, twin.home)
-                    with opening(stage, twin):
+                    with stage.surviving(interface), opening(stage, twin):
                         stage.play(interface, endings, repeats=1)
 
 

@@ -115,6 +115,7 @@ def boards(stage):
         run("board publish", board, "--to", folder, "--name", "board.json", "--yes")
         run("board unpublish", "board.json")
         run("board remove", board, "--yes", variant="board")
+        board += "x"  # An import leaves out what was deleted.
     for command in ("board", "workspace", "workspace status", "workspace retry"):
         run(command)
     run("workspace forget-former", "--yes")

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import sys
 import tempfile
 import time
 import traceback
@@ -52,14 +53,23 @@ class Stage:
         self.interface, lasting = interface, self._folder
         for script in scripts:
             self._folder = Path(tempfile.mkdtemp(dir=lasting))
-            try:
+            with self.surviving(f"{interface}, {script.__name__}"):
                 for _ in range(1 if self._quick else getattr(script, "repeats", repeats)):
                     script(self)
-            except Exception as error:
-                traceback.print_exc()
-                self.failures.append(f"{interface}, {script.__name__}, {self.setting}: {error!r}")
             shutil.rmtree(self._folder)
             self._folder, self.size = lasting, SMALL
+
+    @contextmanager
+    def surviving(self, what):
+        """Notes a failure, so that the sweep goes on."""
+        try:
+            yield
+        except Exception as error:
+            traceback.print_exc()
+            logs = (path.read_text() for path in sorted(self.device.folders.logs.glob("*.log")))
+            errors = [line for log in logs for line in log.splitlines() if " ERROR " in line]
+            print(*errors[-3:], sep="\n", file=sys.stderr)
+            self.failures.append(f"{what}, {self.setting}: {error!r}")
 
     def sizes(self, small, large):
         """Gives three amounts, and files what is timed meanwhile under each."""
