@@ -85,6 +85,18 @@ def test_broken_html_is_still_indexed(node, markup):
     assert found(node, "visible") == [entry]
 
 
+@pytest.mark.parametrize("html", ["visible &#{};", "visible <a href='&#{};'>"])
+def test_an_endless_character_reference_does_not_stop_the_index(node, html):
+    entry = copy_formats(node, {HTML: html.format("9" * 5000).encode()})
+    assert found(node, "visible") == [entry]
+
+
+def test_a_word_is_found_wherever_it_lies_in_a_long_text(world, node):
+    entries = [copy(node, "é" * start + " needle \n\n point") for start in range(495, 515)]
+    write_index(world, node)
+    assert found(node, '"needle point"') == entries[::-1]
+
+
 def test_links_and_file_names_are_found(node, settle, tmp_path):
     (tmp_path / "trip/day one").mkdir(parents=True)
     (tmp_path / "trip/day one/Zürich.jpg").write_bytes(b"picture")

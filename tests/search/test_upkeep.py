@@ -214,7 +214,6 @@ def test_with_the_database_key_alone_the_index_shows_no_text(world, node, open_c
 def test_a_purge_leaves_the_index_as_if_the_entry_had_never_been(world, node, notes, open_copy):
     def contents():
         with open_copy() as database:
-            assert database.value("PRAGMA freelist_count") == 0 or log.stat().st_size
             return postings_of(database), database.rows("SELECT * FROM documents")
 
     log = index_file(node).with_name("search.db-wal")
@@ -229,6 +228,8 @@ def test_a_purge_leaves_the_index_as_if_the_entry_had_never_been(world, node, no
 
     assert node.execute(DeleteEntries((secret,), forever=True)).outcome is BinOutcome.SUCCESS
     assert log.stat().st_size == 0
+    with open_copy() as database:
+        assert database.value("PRAGMA freelist_count") == 0
     assert contents() == before
     world.advance(seconds=QUIET_S)
     assert contents() == before
@@ -240,4 +241,5 @@ def test_clearing_history_during_a_rebuild_empties_the_index(world, node, notes,
     world.advance(seconds=QUIET_S)
     assert found(node, "") == []
     with open_copy() as database:
-        assert (postings_of(database), database.rows("SELECT * FROM documents")) == (set(), [])
+        for table in ("documents", "shards", "blocks"):
+            assert database.rows(f"SELECT * FROM {table}") == []

@@ -19,7 +19,8 @@ _HTML_TOKEN = re.compile(
         | (?P<text>.[^<&]{0,1024})""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
-_LINK = re.compile(r"""\shref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+_LINK = re.compile(r"""\shref\s*=\s*["']?([^"'\s>]{1,4096})""", re.IGNORECASE)
+"""Bounded like a run of text: `unescape` raises on a number with over 4,300 digits."""
 _INLINE_TAG = re.compile(
     "a|abbr|b|code|del|em|font|i|ins|kbd|mark|s|small|span|strong|sub|sup|u|wbr", re.IGNORECASE
 )
@@ -67,5 +68,5 @@ def _links(uri_list: str) -> Steps[str]:
     links: list[str] = []
     for line in re.finditer(r"[^\r\n]+", uri_list):
         yield
-        links += dict.fromkeys((line[0], unquote(line[0])))
+        links += dict.fromkeys((line[0], unquote(line[0][:4096])))
     return "\n".join(links)

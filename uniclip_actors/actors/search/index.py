@@ -87,6 +87,7 @@ class Index:
                 self._insert(document)
             yield from self.postings.add(documents)
             self._record_times(documents)
+            self._forget_times({position // _BLOCK_POSITIONS for position in vacated})
             if state:
                 self._database.execute("REPLACE INTO state VALUES (1, ?)", encode(state))
 
@@ -152,3 +153,10 @@ class Index:
             times += [time for row in self._database.rows(sql, block) for time in row]
             sql = "REPLACE INTO blocks VALUES (?, ?, ?)"
             self._database.execute(sql, block, min(times), max(times))
+
+    def _forget_times(self, blocks: set[int]) -> None:
+        self._database.execute_many(
+            "DELETE FROM blocks WHERE id = ?1 AND NOT EXISTS"
+            " (SELECT 1 FROM documents WHERE position >= ?1 * ?2 AND position < (?1 + 1) * ?2)",
+            [(block, _BLOCK_POSITIONS) for block in blocks],
+        )
