@@ -1,5 +1,6 @@
 """Starting and stopping the daemon, and its status."""
 
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -104,6 +105,7 @@ def start(**given: Any) -> None:
 @_start_options
 def daemon(**given: Any) -> None:
     """Run the daemon in the foreground, until it is stopped or interrupted."""
+    gc.disable()  # Until the daemon is ready: importing makes no garbage to look for.
     from uniclip_actors.hosts.daemon.main import run_daemon
 
     folders = core.folders()

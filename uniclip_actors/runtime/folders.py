@@ -17,7 +17,7 @@ class Folders(NamedTuple):
     def find(cls, home: str | Path | None = None, profile: str = "default") -> "Folders":
         """With no `home`, `UNICLIP_HOME` decides."""
         home = home or os.environ.get(HOME_VARIABLE)
-        # Unlike pathlib's, these two take `~nobody` for a plain name and a loop of links for a path.
+        # pathlib's own methods would raise on an unknown `~user`, and on a loop of links.
         return cls(Path(os.path.realpath(os.path.expanduser(home))) if home else None, profile)  # noqa: PTH111
 
     @property

@@ -30,7 +30,10 @@ _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")
 
 
 def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> None:
-    """Calls `ready` once clients can connect, or raises `EngineError`."""
+    """Calls `ready` once clients can connect, or raises `EngineError`.
+
+    It turns the garbage collector on then, so callers may have it off while they import this.
+    """
     _keep_secrets_off_disk()
     use_one_heap()
     start_logging(folders.logs)
