@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.delay_line import delay
-from benchmarks.file_peers import Rsync, Syncthing, Wormhole, check, files_of, remove
+from benchmarks.file_peers import Rsync, Syncthing, Wormhole, check, remove
 from benchmarks.harness import benchmark, rss_mib, seconds, settle, wait_for
 from benchmarks.hosts import lan, paired
 from benchmarks.probes import X11Probe, text
@@ -65,7 +65,6 @@ class UniClip:
         self._engines = self.sender.connect(), self.receiver.connect()
 
     def send(self, source):
-        os.utime(files_of(source)[0])  # Otherwise the receiver would have them already.
         settle()
         taken_s = seconds(self.sender.run, "send", source)
         pasteable = self._engines[1].execute(op.Paste())
@@ -74,7 +73,7 @@ class UniClip:
         return taken_s
 
     def clear(self):
-        """Keeps the sealing of our copies, which comes afterwards, out of a peer's time."""
+        """Leaves nothing to reuse, and keeps our later sealing out of a peer's time."""
         for engine in self._engines:
             ids = tuple(entry.id for entry in engine.execute(op.ListHistory()).entries)
             assert engine.execute(op.DeleteEntries(ids, forever=True)).outcome == "success"
@@ -139,7 +138,6 @@ def text_during_a_transfer(run):
     count, source = run.scale(60, quick=5), sparse_file(run, run.scale(2 << 10, quick=512))
     idle, busy = probe.times_ms((text(100) for _ in range(count)), gap_s=0.1), []
     while len(busy) < count:
-        os.utime(source)
         sending = ours.sender.spawn("send", source)
         wait_for(ours.is_receiving, step_s=0.02)
         while sending.poll() is None:

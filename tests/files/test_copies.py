@@ -221,6 +221,35 @@ def test_files_that_the_receiver_has_are_not_sent_again(world, tmp_path):
     assert len(entries(b)) == 2
 
 
+@pytest.mark.parametrize("before", [0, 1, MIB, MIB + 70_000])
+def test_a_large_file_is_reused_under_another_name_and_only_its_changes_travel(
+    world, tmp_path, before
+):
+    a, b = world.paired("a", "b")
+    data = noise(16 * MIB + 3)
+    send(a, make(tmp_path / "first", {"a": noise(MIB), "large": data}))
+    world.advance(seconds=5)
+    edited = data[: 9 * MIB] + b"edit" + data[9 * MIB + 4 :]
+    second = {"a": noise(before, 1), "renamed": edited, "z": b"new"}
+
+    wire = Wire(world)
+    send(a, make(tmp_path / "second", second))
+    assert on_clipboard(b) == {"second": second}
+    assert MIB < wire.bytes < before + 3 * MIB + MIB // 10
+
+    wire.bytes = 0
+    send(b, make(tmp_path / "back again", data[: 9 * MIB] + b"tide" + data[9 * MIB + 4 :]))
+    assert on_clipboard(a) == {"back again": read(tmp_path / "back again")}
+    assert MIB < wire.bytes < 2 * MIB
+
+
+def test_a_file_that_only_has_the_size_of_another_arrives_whole(world, tmp_path):
+    a, b = world.paired("a", "b")
+    for seed in range(2):
+        send(a, make(tmp_path / "volume", noise(12 * MIB, seed)))
+        assert on_clipboard(b) == {"volume": noise(12 * MIB, seed)}
+
+
 def test_received_files_that_a_clipboard_manager_offers_again_stay_one_entry(world, tmp_path):
     a, b = world.paired("a", "b")
     send(a, make(tmp_path / "a b", b"once"))

@@ -13,6 +13,7 @@ import click
 from uniclip_actors.cli import core
 from uniclip_actors.hosts.files import LocalFiles, handle_of, path_of
 from uniclip_actors.messages.base import Operation
+from uniclip_actors.messages.errors import CANCELLED, INTERRUPTED, EngineError
 from uniclip_actors.messages.operations.clipboard import DeliveryState
 from uniclip_actors.messages.operations.files import (
     UNKNOWN_TRANSFER,
@@ -24,6 +25,7 @@ from uniclip_actors.messages.operations.files import (
     SkipReason,
     Transfer,
 )
+from uniclip_actors.messages.socket import DAEMON_GONE
 from uniclip_actors.messages.values import URI_LIST, Snapshot
 
 R = TypeVar("R")
@@ -60,7 +62,15 @@ def send(paths: tuple[str, ...], devices: tuple[str, ...], queue: bool) -> None:
         from uniclip_actors.cli.devices import resolve_device
 
         targets = tuple(map(resolve_device, devices))
-    sent = call_with_progress(SendFiles(handles, targets or None))
+    try:
+        sent = call_with_progress(SendFiles(handles, targets or None))
+    except EngineError as error:
+        if error.failure not in (CANCELLED, INTERRUPTED, DAEMON_GONE):
+            raise
+        raise core.Failed(
+            "This device was stopped or locked. A transfer that had begun goes on when it is back;"
+            " see `uniclip transfers`."
+        ) from None
 
     states = dict.fromkeys(targets) | {each.device: each.state for each in sent.deliveries}
     good = (*_ARRIVED, *_OWED) if queue else _ARRIVED

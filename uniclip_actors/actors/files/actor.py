@@ -87,7 +87,7 @@ class FileTransfer(Actor[Mail]):
         super().__init__(cell)
         disk, vault = self.ports.disk, Vault(space.vault, self.ports.random)
         database = Database(disk, profile.data_folder / "files.db", profile.database_key, SCHEMA)
-        store = Store(self.own(database), vault)
+        store = Store(self.own(database), vault, profile.naming_key)
         cache = profile.cache_folder.absolute() / "files"
         make_folder(disk, cache)
         sealed = Blobs(disk, profile.data_folder / "file-blobs", vault)

@@ -1,14 +1,16 @@
 """One attempt to make a copy pasteable: what it knows, and the steps that its worker takes."""
 
 import errno
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import re
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, zip_longest
 
 from uniclip_actors.actors.files.content import Content
 from uniclip_actors.actors.files.layout import bytes_in
 from uniclip_actors.actors.files.timelines import Meter
+from uniclip_actors.actors.files.twins import HASH_BYTES, Twin, chunk_hash
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
 from uniclip_actors.messages.mail.files import PlaceFiles
@@ -20,6 +22,9 @@ from uniclip_actors.messages.operations.files import (
     Renamed,
 )
 from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.messages.wire.files import RANGES_MAX
+
+WRONG_GUESSES_MAX = 8
 
 
 class Searched(Message, frozen=True):
@@ -48,14 +53,16 @@ Outcome = Searched | Prepared | StreamEnded | Published | Cleared
 
 @dataclass(repr=False)
 class Attempt:
-    """Only one worker has it at a time, and while one does, the actor leaves `missing` alone."""
+    """Only one worker has it at a time, and while one does, the actor leaves its chunks alone."""
 
     content: Content
     requests: list[PlaceFiles] = field(default_factory=list)
     offered_by: str | None = None
     transfer_id: str | None = None
     """None while it looks on this device alone."""
-    missing: list[range] | None = None
+    written: bytearray = field(default_factory=bytearray)
+    """A 1 for each chunk that is on disk."""
+    twins: list[Twin] = field(default_factory=list)
     working: bool = False
     stopped: bool = False
     source: str | None = None
@@ -70,8 +77,12 @@ class Attempt:
     cancel_timer: Callable[[], None] = lambda: None
 
     @property
+    def missing(self) -> list[range]:
+        return [range(*gap.span()) for gap in re.finditer(b"\0+", self.written)]
+
+    @property
     def bytes_missing(self) -> int:
-        return sum(bytes_in(chunks, self.content.layout.size) for chunks in self.missing or ())
+        return sum(bytes_in(chunks, self.content.layout.size) for chunks in self.missing)
 
     def search(self) -> Searched:
         with _explained():
@@ -80,32 +91,45 @@ class Attempt:
 
     def prepare(self) -> Prepared:
         with _explained():
-            intact = self.content.tree.begin(self._is_stopped)
-            runs = groupby(self.content.layout.chunks, intact.__contains__)
-            gaps = (list(run) for present, run in runs if not present)
-            self.missing = [range(gap[0], gap[-1] + 1) for gap in gaps]
+            self.written = self.content.tree.begin(self._is_stopped)
+            self.twins = [twin for twin in self.twins if not self.written[twin.chunks[-1]]]
             self.content.check_room(self.bytes_missing)
             return Prepared()
 
-    async def receive(self, stream: Stream, count: int, meter: Meter) -> StreamEnded:
-        """Reads the first `count` missing ranges. The stream authenticates every byte."""
-        layout, tree, missing = self.content.layout, self.content.tree, self.missing or []
-        buffer, advanced = layout.new_buffer(), False
-        try:
-            for chunk in (chunk for chunks in missing[:count] for chunk in chunks):
-                data = layout.fit(chunk, buffer)
-                try:
-                    await stream.receive_into(data)
-                except OSError:
-                    break
+    def wanted(self) -> list[range]:
+        """What the next stream is to bring: hashes while there are twins, and then bytes."""
+        return ([twin.chunks for twin in self.twins] or self.missing)[:RANGES_MAX]
+
+    async def receive(self, stream: Stream, meter: Meter) -> StreamEnded:
+        comparing, before = bool(self.twins), self.written.count(1)
+        chunks = self._confirmed(stream) if comparing else self._streamed(stream)
+        with closing(stream), suppress(OSError):  # The stream broke: writing raises EngineError.
+            async for chunk, data in chunks:
                 with _explained():
-                    tree.write(chunk, data)
-                missing[:1] = [missing[0][1:]] if len(missing[0]) > 1 else []
-                advanced = True
-                meter.add(len(data))
-        finally:
-            stream.close()
-        return StreamEnded(advanced)
+                    self.content.tree.write(chunk, data)
+                meter.add(0 if self.written[chunk] else len(data))
+                self.written[chunk] = 1
+        return StreamEnded(comparing or self.written.count(1) > before)
+
+    async def _streamed(self, stream: Stream) -> AsyncIterator[tuple[int, memoryview]]:
+        """The stream authenticates every byte, and breaks at the first that is wrong."""
+        buffer = self.content.layout.new_buffer()
+        for chunk in chain.from_iterable(self.wanted()):
+            await stream.receive_into(data := self.content.layout.fit(chunk, buffer))
+            yield chunk, data
+
+    async def _confirmed(self, stream: Stream) -> AsyncIterator[tuple[int, memoryview]]:
+        """Gives up once wrong guesses outweigh right ones, so that they cost little."""
+        twins, self.twins = self.twins[:RANGES_MAX], self.twins[RANGES_MAX:]
+        theirs, credit = memoryview(bytearray(HASH_BYTES)), WRONG_GUESSES_MAX
+        for twin in twins:
+            for chunk, data in zip_longest(twin.chunks, twin.read()):
+                await stream.receive_into(theirs)
+                if data is not None and chunk_hash(data) == theirs:
+                    credit += 1
+                    yield chunk, data
+                elif not (credit := credit - 1):
+                    return
 
     def publish(self) -> Published:
         try:

@@ -4,10 +4,23 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import NamedTuple
 
 from uniclip_actors.messages.manifest import Manifest
 
 CHUNK_BYTES = 1 << 20
+LARGE_BYTES_MIN = 4 * CHUNK_BYTES
+
+
+class LargeFile(NamedTuple):
+    name: str
+    size: int
+    start: int
+    """Its offset in the copy."""
+
+    @property
+    def whole_chunks(self) -> range:
+        return range(chunk_count(self.start), (self.start + self.size) // CHUNK_BYTES)
 
 
 def chunk_count(size: int) -> int:
@@ -41,6 +54,10 @@ class Layout:
                 yield index, base + taken - starts[index], data[taken:end]
                 taken = end
             index += 1
+
+    def large_files(self) -> list[LargeFile]:
+        pairs = zip(self.items, self._starts, strict=False)
+        return [LargeFile(it.name, it.size, at) for it, at in pairs if it.size >= LARGE_BYTES_MIN]
 
     def split_files(self) -> list[int]:
         """The indexes of the files that lie in more than one chunk."""

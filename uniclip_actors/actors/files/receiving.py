@@ -32,7 +32,7 @@ from uniclip_actors.messages.operations.files import (
 )
 from uniclip_actors.messages.operations.files import TransferState as State
 from uniclip_actors.messages.values import FILES, Snapshot
-from uniclip_actors.messages.wire.files import RANGES_MAX, ChunksRefused, ReceivingEnded, WantChunks
+from uniclip_actors.messages.wire.files import ChunksRefused, ReceivingEnded, WantChunks
 from uniclip_actors.runtime.actor import Actor
 
 STREAMS_MAX = 8
@@ -143,7 +143,7 @@ class Receiver:
         self._timelines.move(attempt.transfer_id, State.RECEIVING)
         actor = self._actor
         meter = Meter(self._timelines[attempt.transfer_id], actor.ports.clock, actor.post)
-        self._run(attempt, lambda: attempt.receive(stream, RANGES_MAX, meter))
+        self._run(attempt, lambda: attempt.receive(stream, meter))
         return True
 
     def on_refused(self, device: str, refused: ChunksRefused) -> None:
@@ -237,6 +237,7 @@ class Receiver:
             offers = [each.clip.capture.id for each in attempt.requests if each.offered_by]
             cause = offers[-1] if offers else self._actor.new_id()
             attempt.transfer_id = self._timelines.start(copy, device, cause, incoming=True)
+        attempt.twins = self._shelf.twins(content)
         return self._run(attempt, attempt.prepare)
 
     def _advance_all(self) -> None:
@@ -255,7 +256,7 @@ class Receiver:
         self._timelines.progress(transfer_id, content.layout.size - attempt.bytes_missing)
         source = self._next_source(attempt)
         if source and sum(bool(each.stream_id) for each in self.attempts.values()) < STREAMS_MAX:
-            self._ask(attempt, source, self._timelines.all[transfer_id].cause, attempt.missing)
+            self._ask(attempt, source, self._timelines.all[transfer_id].cause)
             return
         failure = attempt.refusals.get(attempt.offered_by or self._timelines[transfer_id].device)
         if failure and not source:
@@ -272,12 +273,13 @@ class Receiver:
         willing = (device for device in devices if device not in attempt.refusals)
         return next(filter(peers.may_receive, willing), None)
 
-    def _ask(self, attempt: Attempt, source: str, cause: str, missing: list[range]) -> None:
+    def _ask(self, attempt: Attempt, source: str, cause: str) -> None:
         content, stream_id = attempt.content, self._actor.new_id()
         attempt.source, attempt.stream_id, attempt.asked[source] = source, stream_id, stream_id
-        ranges = tuple((chunks.start, chunks.stop) for chunks in missing[:RANGES_MAX])
+        ranges = tuple((chunks.start, chunks.stop) for chunks in attempt.wanted())
         shown = proof(content.manifest.version, asker=self._peers.me, asked=source)
-        self._actor.send(source, WantChunks(content.digest, shown, cause, stream_id, ranges))
+        want = WantChunks(content.digest, shown, cause, stream_id, ranges, bool(attempt.twins))
+        self._actor.send(source, want)
         self._actor.tell(NETWORK, OpenStream(source, stream_id, FILE_TRANSFER))
 
     def _awaiting(self, stream_id: str) -> Attempt | None:
@@ -292,7 +294,7 @@ class Receiver:
         attempt.breaks = 0 if advanced else attempt.breaks + 1
         if attempt.breaks >= BREAKS_MAX and attempt.source:
             attempt.refusals[attempt.source], attempt.breaks = TRANSFER_BROKEN, 0
-        if attempt.missing and attempt.source not in attempt.refusals:
+        if attempt.breaks and attempt.source not in attempt.refusals:
             attempt.resting = True
             self._actor.after(RETRY_FIRST_S * 2**attempt.breaks, RetryDue(attempt.content.digest))
 

@@ -11,6 +11,7 @@ from uniclip_actors.actors.files.peers import Peers, proof
 from uniclip_actors.actors.files.shelf import Shelf
 from uniclip_actors.actors.files.store import Timeline
 from uniclip_actors.actors.files.timelines import Meter, Timelines, failure_of
+from uniclip_actors.actors.files.twins import chunk_hash
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.mail.clipboard import CLIPBOARD
@@ -58,6 +59,7 @@ class _Serving:
     device: str
     content: Content
     ranges: list[range]
+    hashes_only: bool
     stream: Stream | None = None
 
 
@@ -173,11 +175,14 @@ class Sender:
             if not latest.owed:
                 self._timelines.adopt(transfer_id, want.cause, owed=False)
         ranges = [range(*pair) for pair in want.ranges]
-        wanted = sum(bytes_in(each, copy.size) for each in ranges)
-        self._timelines.progress(transfer_id, copy.size - wanted)
+        if not want.hashes_only:
+            wanted = sum(bytes_in(each, copy.size) for each in ranges)
+            self._timelines.progress(transfer_id, copy.size - wanted)
         self._timelines.move(transfer_id, State.SENDING)
         content = self._shelf.content(copy)
-        self._serving[want.stream_id] = _Serving(transfer_id, device, content, ranges)
+        self._serving[want.stream_id] = _Serving(
+            transfer_id, device, content, ranges, want.hashes_only
+        )
         self._actor.tell(NETWORK, OpenStream(device, want.stream_id, FILE_TRANSFER))
         return None
 
@@ -217,8 +222,11 @@ async def _serve(stream_id: str, stream: Stream, serving: _Serving, meter: Meter
     try:
         for chunks in serving.ranges:
             for data in serving.content.read(chunks):
-                await stream.send(data)
-                meter.add(len(data))
+                if serving.hashes_only:
+                    await stream.send(chunk_hash(data))
+                else:
+                    await stream.send(data)
+                    meter.add(len(data))
     except EngineError as error:
         return Served(stream_id, error.failure)
     except OSError:

@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from uniclip_actors.actors.files.content import Content, Places
+from uniclip_actors.actors.files.layout import CHUNK_BYTES
 from uniclip_actors.actors.files.store import Copy, Store
 from uniclip_actors.actors.files.tree import remove_tree
+from uniclip_actors.actors.files.twins import Twin
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import BUSY, STORAGE_UNAVAILABLE, EngineError, Failure
 from uniclip_actors.messages.operations.files import FILES_CHANGED, FILES_LOST
@@ -76,6 +78,19 @@ class Shelf:
         copy = self.copy(digest)
         return Content(self.places, digest, manifest, copy.uris if copy else ())
 
+    def twins(self, arriving: Content) -> list[Twin]:
+        twins, contents = [], dict[str, Content]()
+        for file in arriving.layout.large_files():
+            name, start = self._store.likeliest_twin(file, outside=arriving.name) or ("", 0)
+            if name not in contents and (copy := self.named(name)):
+                contents[name] = self.content(copy)
+            if name in contents:
+                chunks = file.whole_chunks
+                twins.append(
+                    Twin(chunks, contents[name], start + chunks.start * CHUNK_BYTES - file.start)
+                )
+        return twins
+
     def for_backup(self, digests: Collection[bytes]) -> list[Content]:
         """Files that were only announced are the user's own, and not history's."""
         unsealed = {copy.digest for copy in self._store.stock() if copy.unsealed}
@@ -89,7 +104,9 @@ class Shelf:
             raise EngineError(BUSY)
         copy = Copy(digest, manifest.version, content.layout.size, content.title, content.uris)
         save = partial(self._store.save_copy, content.name, copy, content.encoded)
-        if failure := _outcome(lambda: save(self._clock.now_ms(), seal)):
+        if failure := _outcome(
+            lambda: save(content.layout.large_files(), self._clock.now_ms(), seal)
+        ):
             raise EngineError(failure)
         self.recent = dict([*self.recent.items(), (digest, content)][-_RECENT_MAX:])
         self.used(digest)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from uniclip_actors.actors.files.layout import LargeFile
+from uniclip_actors.crypto.sealing import derive
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.operations.files import Transfer
@@ -20,6 +22,14 @@ CREATE TABLE copies (
     record BLOB NOT NULL,
     manifest BLOB NOT NULL
 );
+CREATE TABLE large_files (
+    copy TEXT NOT NULL REFERENCES copies ON DELETE CASCADE,
+    tag BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    start INTEGER NOT NULL
+);
+CREATE INDEX large_files_by_size ON large_files (size);
+CREATE INDEX large_files_by_copy ON large_files (copy);
 CREATE TABLE transfers (id TEXT PRIMARY KEY, record BLOB NOT NULL)
 """
 
@@ -55,7 +65,8 @@ class Timeline(Message, frozen=True):
 
 
 class Store:
-    def __init__(self, database: Database, vault: Vault) -> None:
+    def __init__(self, database: Database, vault: Vault, naming_key: bytes) -> None:
+        self._naming_key = naming_key
         self._database = database
         self._vault = vault
 
@@ -67,7 +78,15 @@ class Store:
         sealed = self._database.value("SELECT manifest FROM copies WHERE name = ?", name)
         return self._vault.open(sealed, "manifest", name)
 
-    def save_copy(self, name: str, copy: Copy, manifest: bytes, now_ms: int, seal: bool) -> None:
+    def save_copy(
+        self,
+        name: str,
+        copy: Copy,
+        manifest: bytes,
+        large: Iterable[LargeFile],
+        now_ms: int,
+        seal: bool,
+    ) -> None:
         record = self._vault.seal(encode(copy), "copy", name)
         with self._database.transaction():
             self._database.execute(
@@ -75,6 +94,17 @@ class Store:
                 *(name, copy.digest, copy.size, now_ms, seal, record),
                 self._vault.seal(manifest, "manifest", name),
             )
+            rows = [(name, self._tag(file), file.size, file.start) for file in large]
+            self._database.execute_many("INSERT INTO large_files VALUES (?, ?, ?, ?)", rows)
+
+    def likeliest_twin(self, file: LargeFile, *, outside: str) -> tuple[str, int] | None:
+        """A copy that has a file of that size, and the file's offset in it."""
+        rows = self._database.rows(
+            "SELECT copy, start FROM large_files WHERE size = ? AND copy <> ?"
+            " ORDER BY tag = ? DESC, rowid DESC LIMIT 1",
+            *(file.size, outside, self._tag(file)),
+        )
+        return rows[0] if rows else None
 
     def stock(self) -> list[Stock]:
         rows = self._database.rows(
@@ -108,6 +138,9 @@ class Store:
             )
             self._delete_timelines(transfer_ids)
         self._database.scrub()
+
+    def _tag(self, file: LargeFile) -> bytes:
+        return derive(self._naming_key, "file name", file.name.encode())[:8]
 
     def _delete_timelines(self, ids: Iterable[str]) -> None:
         self._database.execute_many("DELETE FROM transfers WHERE id = ?", [(id,) for id in ids])

@@ -108,8 +108,8 @@ class Tree:
                     raise ProtocolError("a cached file was altered")
                 yield data
 
-    def begin(self, stopped: Callable[[], bool]) -> set[int]:
-        """Makes the folders, and gives the chunks that an earlier attempt left intact."""
+    def begin(self, stopped: Callable[[], bool]) -> bytearray:
+        """Makes the folders, and gives a 1 for each chunk that an earlier attempt left intact."""
         if self._folder.exists():
             remove_tree(self._folder)
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Caches get wiped.
@@ -118,7 +118,8 @@ class Tree:
             with suppress(FileExistsError):
                 os.mkdir(path, 0o700)
         self._digests.touch(mode=0o600)
-        recorded, buffer, intact = self._digests.read_bytes(), self._layout.new_buffer(), set()
+        recorded, buffer = self._digests.read_bytes(), self._layout.new_buffer()
+        intact = bytearray(len(self._layout.chunks))
         if recorded:
             for index, part in self._parts.items():
                 with suppress(FileNotFoundError):  # It exists if a crash cut `publish` short.
@@ -128,8 +129,7 @@ class Tree:
                 break
             with suppress(FileNotFoundError, ProtocolError):
                 digest = self._digest(self._read(chunk, buffer, self._partial_path))
-                if recorded.startswith(digest, chunk * _DIGEST_BYTES):
-                    intact.add(chunk)
+                intact[chunk] = recorded.startswith(digest, chunk * _DIGEST_BYTES)
         return intact
 
     def write(self, chunk: int, data: memoryview) -> None:

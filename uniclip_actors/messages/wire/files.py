@@ -24,6 +24,8 @@ class WantChunks(Wire, frozen=True):
     """The capture that brought the manifest, or the attempt itself if a user asked."""
     stream_id: Id
     ranges: Annotated[tuple[tuple[_Chunk, _Chunk], ...], Meta(min_length=1, max_length=RANGES_MAX)]
+    hashes_only: bool = False
+    """The asker may hold the bytes already, so it wants the BLAKE3 hash of each chunk instead."""
 
 
 class ChunksRefused(Wire, frozen=True):
