@@ -12,6 +12,8 @@ from uniclip_actors.messages.operations.history import Thumbnail
 from uniclip_actors.messages.values import FILES, HTML, RTF, TEXT, Snapshot
 
 _HTML_BYTES_READ = 16 << 10
+_UNESCAPED_MAX = 4000
+"""Fewer than the digits of a character reference at which `html.unescape` raises."""
 _MARKUP = re.compile(r"<(style|script|head)\b.*?(?:</\1>|\Z)|<[^<>]*>?", re.DOTALL | re.IGNORECASE)
 _PIXELS_MAX = 80_000_000
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF")
@@ -29,8 +31,8 @@ def describe(snapshot: Snapshot) -> tuple[str, int]:
     mime = main_format([each.mime for each in snapshot.representations])
     data = snapshot.get(mime) or b""
     if mime == HTML:
-        text = html.unescape(_MARKUP.sub(" ", data[:_HTML_BYTES_READ].decode(errors="replace")))
-        preview = " ".join(text.split()) or f"[{mime}]"
+        words = _MARKUP.sub(" ", data[:_HTML_BYTES_READ].decode(errors="replace")).split()
+        preview = html.unescape(" ".join(words)[:_UNESCAPED_MAX]) or f"[{mime}]"
     elif mime.startswith("text/") and mime != RTF:
         preview = data[: 4 * PREVIEW_CHARACTERS_MAX].decode(errors="replace")
     else:

@@ -20,7 +20,7 @@ CREATE TABLE entries (
     digest BLOB NOT NULL, kind TEXT NOT NULL, device TEXT NOT NULL, at_ms INTEGER NOT NULL,
     size INTEGER NOT NULL, pinned INTEGER NOT NULL DEFAULT 0, tagged INTEGER NOT NULL DEFAULT 0,
     binned_ms INTEGER, problem TEXT);
-CREATE INDEX by_position ON entries (position, at_ms) WHERE binned_ms IS NULL;
+CREATE INDEX by_position ON entries (position, at_ms, binned_ms) WHERE binned_ms IS NULL;
 CREATE INDEX by_device ON entries (device, position) WHERE binned_ms IS NULL;
 CREATE INDEX by_change ON entries (change);
 CREATE INDEX by_digest ON entries (digest);
