@@ -6,6 +6,7 @@ import pty
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def pair(tmp_path_factory):
 
 
 def large_file(path, mib):
-    block = noise(MIB)
+    block = noise(MIB, seed=path.name)
     with path.open("wb") as file:
         file.writelines(number.to_bytes(4) + block[4:] for number in range(mib))
     return path
@@ -38,7 +39,27 @@ def sha256(path):
 
 
 def partial_bytes(device):
-    return sum(path.stat().st_size for path in device.folders.cache.glob("**/*.partial/0"))
+    try:
+        return sum(path.stat().st_size for path in device.folders.cache.glob("*/*/*.partial/0"))
+    except FileNotFoundError:
+        return 0
+
+
+def kill_halfway(victim, sender, receiver, folder, mib):
+    """On a busy machine a transfer can end before it is caught, and then another is begun."""
+    pid = victim.pid
+    for round in range(5):
+        source = large_file(folder / f"large-{round}", mib)
+        sending = sender.spawn("send", source)
+        while partial_bytes(receiver) < mib * MIB // 2 and sending.poll() is None:
+            time.sleep(0.001)
+        os.kill(pid, signal.SIGSTOP)
+        if 0 < partial_bytes(receiver) < mib * MIB * 0.8:
+            os.kill(pid, signal.SIGKILL)
+            return source
+        os.kill(pid, signal.SIGCONT)
+        assert sending.wait(60) == 0
+    pytest.fail("no transfer was caught halfway")
 
 
 def test_f3_a_send_pastes_into_a_folder_and_overwrites_nothing(pair, tmp_path):
@@ -153,12 +174,8 @@ def test_a_send_to_an_offline_device_fails_unless_it_may_queue(devices, tmp_path
 @pytest.mark.parametrize("victim", [0, 1])
 def test_f7_a_killed_daemon_completes_the_transfer_unasked(devices, tmp_path, victim, mib):  # noqa: F811
     desk, laptop = both = devices.paired()
-    source, pid = large_file(tmp_path / "large", mib), both[victim].pid
-    desk.spawn("send", source)
-    while partial_bytes(laptop) < mib * MIB // 3:
-        pass
-    os.kill(pid, signal.SIGKILL)
-    assert not list(laptop.folders.cache.rglob("large"))
+    source = kill_halfway(both[victim], desk, laptop, tmp_path, mib)
+    assert not list(laptop.folders.cache.rglob(source.name))
 
     watcher = both[1 - victim].connect().events()
     wait_for(lambda: both[1 - victim].json("transfers")[0]["state"] == "waiting")
@@ -169,7 +186,9 @@ def test_f7_a_killed_daemon_completes_the_transfer_unasked(devices, tmp_path, vi
     assert next(each for each in moving if each.state.ended).state == "completed"
 
     engine = laptop.connect()
-    wait_for(lambda: engine.execute(op.QueryActiveClipboard()))
+    wait_for(
+        lambda: source.name in [each.preview for each in engine.execute(op.ListHistory()).entries]
+    )
     (arrived,) = paths_in(engine.execute(op.Paste()))
     assert sha256(arrived) == sha256(source)
     source.unlink()

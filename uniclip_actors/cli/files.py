@@ -31,6 +31,7 @@ from uniclip_actors.messages.values import URI_LIST, Snapshot
 R = TypeVar("R")
 
 _SHORT_ID = 8
+_STREAM_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _ARRIVED = (DeliveryState.ACCEPTED, DeliveryState.DUPLICATE)
 _OWED = (DeliveryState.OFFLINE, DeliveryState.WAITING)
 
@@ -72,30 +73,33 @@ def send(paths: tuple[str, ...], devices: tuple[str, ...], queue: bool) -> None:
             " see `uniclip transfers`."
         ) from None
 
+    _report(sent, targets, queue)
+
+
+def _report(sent: FilesSent, targets: tuple[str, ...], queue: bool) -> None:
     states = dict.fromkeys(targets) | {each.device: each.state for each in sent.deliveries}
-    good = (*_ARRIVED, *_OWED) if queue else _ARRIVED
-    lacking = [device for device, state in states.items() if state not in good]
-    failed = bool(lacking) if targets else len(lacking) == len(states) and bool(states or not queue)
+    enough = (*_ARRIVED, *_OWED) if queue else _ARRIVED
+    lacking = [device for device, state in states.items() if state not in enough]
+    # Every named device must have the files. With none named, one is enough.
+    failed = lacking if targets or len(lacking) == len(states) else []
     names = _device_names() if failed or not core.wants_json() else {}
-    lines = {
-        device: f"{names.get(device, device)}: {_outcome(sent, device, state)}"
-        for device, state in states.items()
-    }
+
+    def line(device: str) -> str:
+        failure = sent.failures.get(device)
+        outcome = failure.advice if failure else _OUTCOMES.get(states[device], "failed")
+        return f"{names.get(device, device)}: {outcome}"
+
+    fields = core.plain(sent)
     core.show(
-        {
-            "id": sent.entry_id,
-            "deliveries": sent.deliveries,
-            "skipped": sent.skipped,
-            "failures": sent.failures,
-        },
-        *(line for device, line in lines.items() if not (failed and device in lacking)),
+        {"id": fields.pop("entry_id"), **fields},
+        *(line(each) for each in states if each not in failed),
     )
     for each in sent.skipped:
         core.warn(f"Left out {each.path}: {_WHY_SKIPPED[each.reason]}.")
-    if failed and not lacking:
-        raise core.Failed("No other device takes files from this one; they are in history here.")
     if failed:
-        raise core.Failed(core.safe("; ".join(lines[device] for device in lacking)))
+        raise core.Failed(core.safe("; ".join(map(line, failed))))
+    if not states and not queue:
+        raise core.Failed("No other device takes files from this one; they are in history here.")
     if sent.skipped:
         raise core.Failed("The rest was sent.")
 
@@ -114,19 +118,11 @@ def _chosen(typed: str) -> str:
     if not os.access(path, os.R_OK):
         raise core.Failed(core.safe(f"Cannot send '{typed}': Permission denied."))
     whole = Path(path).absolute()
-    if ".." in whole.parts or whole.parts[1:2] in (("dev",), ("proc",)):
-        keeps_name = (
-            whole.name != ".."
-            and not whole.is_relative_to("/dev/fd")
-            and whole.parent != Path("/dev")
-        )
-        whole = whole.parent.resolve() / whole.name if keeps_name else whole.resolve()
+    if whole.name == ".." or whole.parent in _STREAM_FOLDERS:
+        return handle_of(whole.resolve())
+    if ".." in whole.parts or whole.is_relative_to("/proc"):
+        return handle_of(whole.parent.resolve() / whole.name)
     return handle_of(whole)
-
-
-def _outcome(sent: FilesSent, device: str, state: DeliveryState | None) -> str:
-    failure = sent.failures.get(device)
-    return failure.advice if failure else _OUTCOMES.get(state, "failed")
 
 
 def paste_files(snapshot: Snapshot, folder: str) -> None:

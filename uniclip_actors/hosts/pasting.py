@@ -60,6 +60,8 @@ def _copy(source: Path, target: Path, depth: int, rules: NameRules, renamed: OnR
         if stays_inside(source.readlink().as_posix(), depth) and not rules.windows:
             target.symlink_to(source.readlink())
         return False
+    if not os.access(source, os.R_OK):
+        return False
     if stat.S_ISDIR(status.st_mode):
         target.mkdir()
         _copy_all(sorted(source.iterdir()), target, depth + 1, rules, renamed)
