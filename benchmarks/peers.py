@@ -27,6 +27,7 @@ PEERS = {
     "copyq": Peer(("copyq", "copyq-plugins", "xvfb", "xclip")),
     "curl": Peer(("curl",)),
     "kdeconnect": Peer(("kdeconnect", "kio", "dbus", "qtwayland5", "xvfb", "xclip")),
+    "nftables": Peer(("nftables",)),
     "rsync": Peer(("rsync", "openssh-client", "openssh-server")),
     "sway": Peer(("sway", "wl-clipboard")),
     "syncthing": Peer(("syncthing", "curl")),

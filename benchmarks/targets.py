@@ -89,6 +89,7 @@ TARGETS = (
     Target("wayland-text", "100 B, Wayland copy to paste", "ms", statistic=p95),
     Target("wayland-long-text", "1 MiB, Wayland copy to paste", "ms"),
     Target("wayland-png", "9 MB PNG, Wayland copy to paste", "ms"),
+    Target("rendezvous-memory", "Rendezvous with 10,000 idle members", "MiB"),
     Target("phone-upload", "100 B, phone to a peer's clipboard", "ms"),
     Target("phone-download", "100 B, copy on a peer to phone", "ms"),
 )

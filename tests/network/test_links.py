@@ -95,6 +95,9 @@ def test_an_actors_restart_starts_new_generations_at_both_ends(rig):
     assert b.presence.links[a.id].binding == link.binding
 
 
+@pytest.mark.parametrize(
+    "rig", ["simulated", "real", pytest.param("webrtc", marks=pytest.mark.long)], indirect=True
+)
 def test_a_link_waits_for_an_actor_that_has_fallen_behind(rig):
     a, b = rig.pair()
     b.held = True

@@ -115,9 +115,9 @@ def test_a_malformed_frame_closes_its_link_alone(real, plaintexts):
 
 
 def test_a_member_without_the_epochs_key_cannot_send_content(real):
-    a = real.station("a")
-    with Intruder(a) as intruder:
-        a.know(intruder, dial=False)
+    a, member = real.station("a"), real.station("member")
+    a.know(member, dial=False)
+    with Intruder(a, key=member.profile.link_key) as intruder:
         assert intruder.is_served()
         intruder.send(frame(0, "Stance", encode(Stance(1, bytes(32)))))
         assert intruder.is_served()

@@ -77,7 +77,8 @@ class Host:
 
     def firewall(self, rules):
         require("nft")
-        self.run("nft", "-f", "-", input=f"flush ruleset\n{rules}")
+        (path := self.home / "rules.nft").write_text(f"flush ruleset\n{rules}\n")
+        self.run("nft", "-f", path)
 
     def start(self, *command, env=None, **options):
         with self.log.open("ab") as log:
@@ -88,11 +89,11 @@ class Host:
         self._lab.callback(process.kill)
         return process
 
-    def run(self, *command, input="", env=None):
+    def run(self, *command, env=None):
         """Gives the output of a command that must succeed."""
         done = subprocess.run(
             [*self.prefix, *map(str, command)],
-            input=input,
+            stdin=subprocess.DEVNULL,
             env=self.environ | (env or {}),
             capture_output=True,
             text=True,

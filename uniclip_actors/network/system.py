@@ -186,13 +186,17 @@ class SystemStack:
         self._adopt(sock, _host(host, *rest), port, None)
 
     async def _dial(self, address: str, purpose: object) -> None:
-        with suppress(OSError, UnicodeError, EngineError):
+        sock = None
+        try:
             async with asyncio.timeout(DIAL_S_MAX):
                 sock = await connect(*split_address(address))
             host, port, *rest = sock.getpeername()
+        except (OSError, UnicodeError, EngineError):
+            if sock:
+                sock.close()
+            self._report(DialFailed(purpose))
+        else:
             self._adopt(sock, _host(host, *rest), port, purpose)
-            return
-        self._report(DialFailed(purpose))
 
     def _adopt(self, sock: socket.socket, host: str, port: int, purpose: object) -> None:
         dial_again = partial(self.dial, join_address(host, port))

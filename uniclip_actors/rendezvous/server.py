@@ -28,7 +28,7 @@ async def serving(
     behind_proxy: bool = False,
 ) -> AsyncIterator[None]:
     """Raises OSError if Redis does not answer."""
-    _allow_many_sockets()
+    allow_many_sockets()
     loop = asyncio.get_running_loop()
     mute: dict[object, asyncio.TimerHandle] = {}
 
@@ -71,7 +71,7 @@ async def serving(
         yield
 
 
-def _allow_many_sockets() -> None:
+def allow_many_sockets() -> None:
     if sys.platform != "win32":
         import resource
 

@@ -95,8 +95,10 @@ class Aliases:
                     self._stack.dial(address, Dial(None, address, now_s))
 
     def answered(self, line: Line, answer: AliasAnswer) -> None:
-        for lookup_id in list(self._searches):
-            if _proof(lookup_id, line) == answer.proof:
+        for lookup_id, search in list(self._searches.items()):
+            # Where a rendezvous is named, a neighbour's denial says nothing about the code.
+            telling = answer.sealed is not None or not search.request.rendezvous
+            if telling and _proof(lookup_id, line) == answer.proof:
                 self.found(lookup_id, answer.sealed)
 
     def tick(self, search: Search) -> None:

@@ -36,7 +36,7 @@ class Guide(Protocol):
     def round_failed(self, device: str, tried: tuple[str, ...]) -> None: ...
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class _Pursuit:
     round: int = 0
     failures: int = 0

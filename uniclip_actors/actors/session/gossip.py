@@ -1,6 +1,7 @@
 """Members tell each other where each of them listens, and which servers they use."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from uniclip_actors.actors.session.calling import Caller
@@ -8,7 +9,7 @@ from uniclip_actors.actors.session.directory import Directory
 from uniclip_actors.actors.session.line import Line
 from uniclip_actors.actors.session.servers import Servers
 from uniclip_actors.messages.mail.network import OwnRoutes
-from uniclip_actors.messages.wire.network import Whereabouts
+from uniclip_actors.messages.wire.network import WHEREABOUTS_MAX, Whereabouts
 from uniclip_actors.runtime.actor import Actor
 
 
@@ -29,7 +30,8 @@ class Gossip:
     def tell(self, lines: Iterable[Line]) -> None:
         members = self._directory.worth_telling()
         self._publish_routes(members)
-        whereabouts = Whereabouts(members | {self._own_id: self.own_addresses})
+        others = dict(islice(members.items(), WHEREABOUTS_MAX - 1))
+        whereabouts = Whereabouts(others | {self._own_id: self.own_addresses})
         servers = self._servers.shared()
         for line in lines:
             line.send(whereabouts)

@@ -142,8 +142,10 @@ class Peers:
             line.send(line.link.take_stance(self._content_key(line.device)))
         self._settle()
 
-    def knows(self, device: str) -> bool:
-        return device in self.reached or self._peer(device) is not None
+    def trusts(self, device: str) -> bool:
+        """A removed device may still use members' channels, but only on a stranger's allowance."""
+        peer = self._peer(device)
+        return device in self.reached or bool(peer and peer.active)
 
     def linked(self, line: Line) -> None:
         self.mismatched.discard(line.device)
@@ -192,7 +194,7 @@ class Peers:
                     line.passed_on(self._bus.recorder.gauges[reader])
 
     def incompatible(self, device: str) -> None:
-        if self.knows(device):
+        if self.trusts(device):
             self.mismatched.add(device)
             self._settle()
 
@@ -229,7 +231,7 @@ class Peers:
     def _review(self, line: Line) -> None:
         link, connection = line.link, line.connection
         link.known = self._peer(line.device) is not None
-        line.stranger = not self.knows(line.device)
+        line.stranger = not self.trusts(line.device)
         if line.stranger:
             self._actor.post(Overdue(connection))
         else:

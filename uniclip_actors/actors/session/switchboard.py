@@ -41,7 +41,7 @@ class Digested(Message, frozen=True):
 class Listener(Protocol):
     """Who decides what a link may do, and hears what becomes of it."""
 
-    def knows(self, device: str) -> bool: ...
+    def trusts(self, device: str) -> bool: ...
     def linked(self, line: Line) -> None: ...
     def unlinked(self, line: Line) -> None: ...
     def heard(self, line: Line, message: Wire) -> None: ...
@@ -100,7 +100,7 @@ class Switchboard:
         if line is None or not self._is_current(line):
             if line or connection in self._newcomers:
                 self.close(connection)
-        elif not self._listener.knows(line.device):
+        elif not self._listener.trusts(line.device):
             left_s = line.active_s + STRANGER_IDLE_S_MAX - self._now_s()
             if left_s > 0.001:
                 line.set_timer(self._actor.after(left_s, Overdue(connection)))
@@ -166,7 +166,7 @@ class Switchboard:
             raise ProtocolError("another version")
         if device == own_id:
             raise ProtocolError("this device dialled itself")
-        stranger = not self._listener.knows(device)
+        stranger = not self._listener.trusts(device)
         if stranger and not newcomer.dial and not self._new_strangers.spend(1, self._now_s()):
             raise ProtocolError("too many strangers")
         link = Link(greeting.handshake.transport, greeting.handshake.hash, own_id, device)

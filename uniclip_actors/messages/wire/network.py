@@ -13,6 +13,7 @@ from uniclip_actors.messages.wire.channel import Channel, Right
 VERSION = 1
 ALIAS_BYTES_MAX = 4096
 SERVER_NOTES_MAX = 64
+WHEREABOUTS_MAX = 256
 
 
 class Hello(Message, frozen=True):
@@ -49,7 +50,7 @@ class AliasAnswer(Wire, frozen=True):
 class Whereabouts(Wire, frozen=True):
     """Where members listen, the sender among them."""
 
-    members: Annotated[dict[Id, Addresses], Meta(max_length=256)]
+    members: Annotated[dict[Id, Addresses], Meta(max_length=WHEREABOUTS_MAX)]
 
 
 class ServerNote(Message, frozen=True):
