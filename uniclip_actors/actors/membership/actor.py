@@ -70,7 +70,7 @@ class Membership(Actor[Mail]):
         return f"epoch {survey.head.epoch}, {members} members, {waiting} decisions waiting"
 
     def receive(self, message: Mail) -> None:
-        if not self._catching_up:
+        if not (self._catching_up or isinstance(message, CaughtUp)):
             self._catching_up = True
             self.post(CaughtUp())
         try:
