@@ -154,7 +154,7 @@ class Node:
         self.events.append(event)
         if isinstance(event, OperationFinished):
             if event.operation_id in self._finished:
-                self._world.violate(f"an operation of {self.name} ended twice")
+                self._world.violate(f"one end: an operation of {self.name} ended twice")
             self._finished.add(event.operation_id)
         elif isinstance(event, ActorFailed) and event.failure.code == "internal":
             self._expect_failure(event.actor, self.engine.bus.recorder.gauges[event.actor].fault)
@@ -162,7 +162,7 @@ class Node:
     def _expect_failure(self, actor: str, fault: str) -> None:
         self._kills[actor] -= 1
         if self._kills[actor] < 0:
-            self._world.violate(f"on {self.name}, {fault}")
+            self._world.violate(f"no actor fails: on {self.name}, {fault}")
 
     def _die(self) -> None:
         if self.alive:

@@ -38,6 +38,8 @@ class World:
         self._folder = tempfile.TemporaryDirectory(
             prefix="uniclip-", dir=_MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None
         )
+        self.folder = Path(self._folder.name)
+        """Holds each node's folder, and any files of the script. It ends with the world."""
         self._trace: deque[str] = deque(maxlen=TRACE_LINES_SHOWN)
         self._digest = blake3()
         self._violation: str | None = None
@@ -60,7 +62,7 @@ class World:
 
     def start(self, name: str, *, keyring: bool = True) -> Node:
         """A new device, in no space. With a keyring, it unlocks by itself when it restarts."""
-        self.nodes.append(Node(self, name, Path(self._folder.name, name), keyring=keyring))
+        self.nodes.append(Node(self, name, self.folder / name, keyring=keyring))
         return self.nodes[-1]
 
     def founded(self, name: str) -> Node:
