@@ -257,6 +257,14 @@ def test_the_token_is_kept_only_on_request_and_only_in_secure_storage(world, git
     assert files_holding(a.folder.parent, TOKEN.encode()) == [planted]
 
 
+def test_a_factory_reset_takes_the_token_out_of_secure_storage(world, bound):
+    a, _, _ = bound
+    assert any(TOKEN.encode() in value for value in a.keyring.entries.values())
+    a.execute(op.FactoryReset())
+    world.advance(1)
+    assert a.keyring.entries == {}
+
+
 def test_a_token_or_a_server_that_is_malformed_is_refused_before_any_request(world, github):
     a = world.founded("a")
     with fails(op.GIST_TOKEN_REFUSED):

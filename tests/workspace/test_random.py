@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -11,7 +12,9 @@ from uniclip_actors.actors.workspace import terms
 from uniclip_actors.actors.workspace.store import Store
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.mail.network import ToPeer
 from uniclip_actors.messages.values import Snapshot
+from uniclip_actors.messages.wire.workspace import Propose
 from uniclip_actors.testing import World
 from uniclip_actors.testing.node import NodeCrashedError
 
@@ -43,6 +46,14 @@ class Story:
         self.random = Random(world.seed)
         self.members = world.paired(*"abcde")
         self.edits = []
+        self.proposed = {}
+        """The revision that each mutation's author had seen, when it last asked for a commit."""
+        world.watchers.append(self._note_proposal)
+
+    def _note_proposal(self, node, receiver, letter):
+        if isinstance(letter.message, ToPeer) and isinstance(letter.message.message, Propose):
+            proposal = letter.message.message
+            self.proposed[proposal.mutation.id] = proposal.seen.number
 
     def edit(self, node):
         random, board = self.random, self.random.choice("xy")
@@ -170,6 +181,12 @@ def check(story, revisions):
         assert not now & gone
         gone |= present - now
         present = now
+
+    for (parent, before), (head, after) in pairwise(line):
+        authors = {item.place: item.author for item in after - before if item.place.name}
+        for old in before - after:
+            if authors.get(old.place, old.author) not in (old.author, parent.coordinator):
+                assert old.number <= story.proposed[head.mutation_id], "it was replaced unseen"
 
     for node in story.members:
         assert not status(node).drafts or status(node).conflict

@@ -57,8 +57,9 @@ def test_edits_that_the_successor_never_saw_return_to_their_authors(world):
     a, b, c = world.paired("a", "b", "c")
     add(c, "work/shared", "old")
     cut_off(world, b)
+    for _ in range(3):  # The old term runs on to numbers that the new one will use too.
+        add(a, "work/orphan", "its author is removed")
     lost = [add(c, "work/mine", "from c"), add(c, "work/shared", "from c")]
-    add(a, "work/orphan", "its author is removed")
     expel(world, b, a)
     add(b, "work/shared", "from b")
     assert {each.state for each in lost} == {"committed"}

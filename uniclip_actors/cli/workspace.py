@@ -9,6 +9,7 @@ import click
 from uniclip_actors.cli import core
 from uniclip_actors.cli.board import name, show_edit
 from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.operations.membership import ListDevices
 
@@ -96,8 +97,8 @@ def audit(file: IO[bytes], expect: str | None, export: str | None) -> None:
     """Open a document that was downloaded from the gist."""
     from uniclip_actors.hosts.files import handle_of
 
-    document = file.read(op.GIST_FILE_BYTES_MAX + 1)
-    found = core.call(op.AuditDocument(document, expect, export and handle_of(export)))
+    document = file.read(gist_op.GIST_FILE_BYTES_MAX + 1)
+    found = core.call(gist_op.AuditDocument(document, expect, export and handle_of(export)))
     fields = core.plain(found)
     core.show(found, *(f"{key.replace('_', ' '):14} {value}" for key, value in fields.items()))
 
@@ -134,25 +135,25 @@ def _gist_id(text: str) -> str:
 @click.option("--id", "gist_id", type=_gist_id, metavar="ID", help="By default found, or made.")
 @click.option("--remember", is_flag=True, help="Keep the token in the keyring.")
 @click.option(
-    "--server", type=name, metavar="URL", default=op.GITHUB, help="For GitHub Enterprise."
+    "--server", type=name, metavar="URL", default=gist_op.GITHUB, help="For GitHub Enterprise."
 )
 def connect(gist_id: str | None, remember: bool, server: str) -> None:
     """Sign in, with a token from UNICLIP_GIST_TOKEN, standard input or a prompt."""
-    token = os.environ.pop(TOKEN_VARIABLE, None)  # Or a daemon that starts now would inherit it.
+    token = os.environ.get(TOKEN_VARIABLE)
     if not token and core.interactive():
         token = click.prompt("GitHub token", hide_input=True, err=True)
     token = token or sys.stdin.readline(2048)
     if not token.strip():
         raise core.Failed(f"Give a token on standard input or in {TOKEN_VARIABLE}.")
     if not token.isascii():
-        raise EngineError(op.GIST_TOKEN_REFUSED)
-    _show(core.call(op.ConnectGist(token, gist_id, remember, server)))
+        raise EngineError(gist_op.GIST_TOKEN_REFUSED)
+    _show(core.call(gist_op.ConnectGist(token, gist_id, remember, server)))
 
 
 @gist.command("sign-out")
 def sign_out() -> None:
     """Forget the token. Edits wait until you connect again."""
-    core.call(op.SignOutOfGist())
+    core.call(gist_op.SignOutOfGist())
     core.say("Signed out.")
 
 
@@ -161,4 +162,4 @@ def sign_out() -> None:
 def leave(yes: bool) -> None:
     """Commit on the coordinator again, and sign out."""
     core.confirm("Stop using the gist? It stays on GitHub, with its published outputs.", yes)
-    _show(core.call(op.LeaveGist()))
+    _show(core.call(gist_op.LeaveGist()))

@@ -88,5 +88,6 @@ class Keyring:
         def job() -> None:
             with suppress(CapabilityError):
                 storage.delete(device_id)
+                storage.delete(f"{device_id}.gist")  # The workspace's GitHub token.
 
         self._actor.work(job)

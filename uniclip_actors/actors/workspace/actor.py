@@ -17,6 +17,7 @@ from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import FromPeer, Presence
 from uniclip_actors.messages.mail.space import Profile, Space
 from uniclip_actors.messages.mail.workspace import WORKSPACE
+from uniclip_actors.messages.operations.gist import GistOperation
 from uniclip_actors.messages.operations.workspace import WorkspaceOperation
 from uniclip_actors.messages.wire.workspace import WorkspaceWire
 from uniclip_actors.runtime.actor import Actor
@@ -30,7 +31,7 @@ class _Settle(Message, frozen=True):
 
 
 Mail = (
-    Request[WorkspaceOperation]
+    Request[WorkspaceOperation | GistOperation]
     | FromPeer[WorkspaceWire]
     | Roster
     | Presence

@@ -9,7 +9,7 @@ from uniclip_actors.actors.workspace.scene import Scene
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
-from uniclip_actors.messages.operations.workspace import (
+from uniclip_actors.messages.operations.gist import (
     GIST_ALREADY_BOUND,
     GIST_RATE_LIMITED,
     GIST_SIGNED_OUT,

@@ -19,7 +19,7 @@ from uniclip_actors.actors.workspace.render import render
 from uniclip_actors.actors.workspace.sealed import WholeDocument, open_document, seal_document
 from uniclip_actors.crypto.sodium import Random
 from uniclip_actors.messages.errors import EngineError
-from uniclip_actors.messages.operations.workspace import (
+from uniclip_actors.messages.operations.gist import (
     GIST_AMBIGUOUS,
     GIST_FILE_BYTES_MAX,
     GIST_INVALID,

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from email.message import Message as Headers
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError
-from uniclip_actors.messages.operations.workspace import (
+from uniclip_actors.messages.operations.gist import (
     BAD_GIST_SERVER,
     GIST_AMBIGUOUS,
     GIST_FILE_BYTES_MAX,
@@ -25,6 +25,7 @@ from uniclip_actors.messages.operations.workspace import (
     GIST_TOKEN_REFUSED,
     GIST_TOO_LARGE,
     GIST_UNREACHABLE,
+    GistId,
 )
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class GistFile(Message, frozen=True, tag=False):
 
 
 class Gist(Message, frozen=True, tag=False):
-    id: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]
+    id: GistId
     public: bool
     files: dict[str, GistFile]
     description: str | None = None

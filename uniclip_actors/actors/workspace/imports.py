@@ -14,6 +14,7 @@ from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError, Failure
 from uniclip_actors.messages.mail.backup import SectionFound, SectionOffered, SectionRestored
 from uniclip_actors.messages.mail.history import HISTORY
 from uniclip_actors.messages.mail.workspace import WORKSPACE
+from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.operations.workspace import Shelf
 from uniclip_actors.messages.values import Snapshot
@@ -63,7 +64,7 @@ class Imports:
         def restore(records: list[tuple[Shelf, Change]] | None) -> None:
             try:
                 if records is None:
-                    raise EngineError(op.UNREADABLE_DOCUMENT)
+                    raise EngineError(gist_op.UNREADABLE_DOCUMENT)
                 self._restore(records)
             except EngineError as error:
                 answer(error.failure)

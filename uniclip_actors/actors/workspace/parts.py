@@ -17,6 +17,7 @@ from uniclip_actors.actors.workspace.scene import Scene
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.events.workspace import WorkspaceChanged
 from uniclip_actors.messages.mail.engine import Concerns
+from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.wire import workspace as wire
 from uniclip_actors.messages.wire.workspace import Binding, Head
@@ -40,7 +41,9 @@ class Parts:
         self._tidy_due = False
         self._tidy_soon()
 
-    def perform(self, operation_id: str, operation: op.WorkspaceOperation) -> None:
+    def perform(
+        self, operation_id: str, operation: op.WorkspaceOperation | gist_op.GistOperation
+    ) -> None:
         match operation:
             case op.QueryWorkspace():
                 self._report_status(operation_id)
@@ -57,13 +60,13 @@ class Parts:
                 self._publisher.unpublish(operation_id, name)
             case op.HandOverWorkspace(device):
                 self._hand_over(operation_id, device)
-            case op.ConnectGist():
+            case gist_op.ConnectGist():
                 self._connect(operation_id, operation)
-            case op.SignOutOfGist():
+            case gist_op.SignOutOfGist():
                 self._gist.sign_out(operation_id, lambda: self._actor.finish(operation_id))
-            case op.LeaveGist():
+            case gist_op.LeaveGist():
                 self._leave_gist(operation_id)
-            case op.AuditDocument():
+            case gist_op.AuditDocument():
                 from uniclip_actors.actors.workspace.audit import audit
 
                 keys, files = self.scene.store.records("key", bytes), self._actor.capabilities.files
@@ -147,12 +150,12 @@ class Parts:
             raise EngineError(op.SUCCESSOR_OFFLINE)
         self._order(operation_id, lambda head: replace(head, coordinator=device))
 
-    def _connect(self, operation_id: str, wish: op.ConnectGist) -> None:
+    def _connect(self, operation_id: str, wish: gist_op.ConnectGist) -> None:
         store = self.scene.store
         if not store.head.binding and not self.scene.coordinating:
             raise EngineError(op.NOT_COORDINATOR)
         if store.head.size > rules.GIST_DOCUMENT_BYTES_MAX and not store.head.binding:
-            raise EngineError(op.GIST_TOO_LARGE)
+            raise EngineError(gist_op.GIST_TOO_LARGE)
 
         def bind(gist_id: str) -> None:
             if store.head.binding:
@@ -166,7 +169,7 @@ class Parts:
     def _leave_gist(self, operation_id: str) -> None:
         head = self.scene.store.head
         if not (head.binding or head.gist_lost):
-            raise EngineError(op.NO_GIST)
+            raise EngineError(gist_op.NO_GIST)
         self._order(
             operation_id,
             lambda head: replace(head, binding=None, gist_lost=False),

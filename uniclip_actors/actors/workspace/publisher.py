@@ -7,6 +7,7 @@ from uniclip_actors.actors.workspace.render import render
 from uniclip_actors.actors.workspace.scene import Scene
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.wire.workspace import Change, Collection, Revision, Target
 from uniclip_actors.runtime.capabilities import CapabilityError
@@ -50,7 +51,7 @@ class Publisher:
         elif self._store.head.binding:
             self._outbox.submit(operation_id, Change(names.target_place(target.name), target))
         else:
-            raise EngineError(op.NO_GIST)
+            raise EngineError(gist_op.NO_GIST)
 
     def unpublish(self, operation_id: str, name: str) -> None:
         if fault := names.output_name_fault(name):

@@ -10,10 +10,7 @@ from uniclip_actors.crypto.sodium import Random
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import EngineError, ProtocolError
-from uniclip_actors.messages.operations.workspace import (
-    NEWER_DOCUMENT,
-    UNREADABLE_DOCUMENT,
-)
+from uniclip_actors.messages.operations.gist import NEWER_DOCUMENT, UNREADABLE_DOCUMENT
 from uniclip_actors.messages.wire.workspace import Head, Item
 
 SCHEMA_VERSION = 1

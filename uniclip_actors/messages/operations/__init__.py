@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from uniclip_actors.messages.operations.clipboard import *
     from uniclip_actors.messages.operations.engine import *
     from uniclip_actors.messages.operations.files import *
+    from uniclip_actors.messages.operations.gist import *
     from uniclip_actors.messages.operations.history import *
     from uniclip_actors.messages.operations.membership import *
     from uniclip_actors.messages.operations.network import *

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from uniclip_actors.messages.base import Message, Wire
+from uniclip_actors.messages.operations.gist import GistId
 from uniclip_actors.messages.operations.workspace import IMPORT_SNIPPETS_MAX, NAME_CHARACTERS_MAX
 from uniclip_actors.messages.values import Id, Key, Milliseconds, Snapshot
 from uniclip_actors.messages.wire.channel import Channel, Right
@@ -98,7 +99,7 @@ class LastEdit(Row, frozen=True):
 
 
 class Binding(Message, frozen=True):
-    gist_id: Annotated[str, Meta(pattern=r"^[0-9a-f]{1,64}\Z")]
+    gist_id: GistId
     key: Key
 
 
