@@ -13,6 +13,7 @@ from tests.history.support import (
     previews,
     snapshot,
 )
+from uniclip_actors.actors.clipboard.purging import Purging
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.mail.bin import PurgeStep, Step
 from uniclip_actors.messages.operations.clipboard import Unavailable
@@ -282,6 +283,39 @@ def test_an_unfinished_purge_guards_its_entry_until_it_can_finish(world, desk):
     assert desk.execute(op.Resend(entry_id)) is Unavailable.NOT_FOUND
     assert list(map(verdict, desk.execute(op.ReconcileBin()))) == [("success",)]
     assert whole_or_gone(desk, entry_id) == "gone"
+
+
+def test_a_silent_participant_keeps_the_guard_and_a_wider_manifest_needs_a_new_grant(
+    world, desk, monkeypatch
+):
+    entry_id = copy(desk, CLIP)
+    copy(desk, "other")
+    take = Purging.take
+
+    def gained_a_resource(purging, step):
+        wider = step.entry_ids if step.step is Step.ERASE else (*step.entry_ids, "new")
+        take(purging, replace(step, entry_ids=wider))
+
+    when(world, Step.ERASE, lambda: monkeypatch.setattr(Purging, "take", lambda *_: None))
+    assert verdict(delete(desk, entry_id, forever=True)) == ("pending_recovery",)
+    monkeypatch.setattr(Purging, "take", gained_a_resource)
+    desk.restart()
+    (receipt,) = desk.execute(op.ReconcileBin())
+    assert verdict(receipt) == ("pending_recovery", "manifest_changed")
+    assert verdict(restore(desk, entry_id)) == ("rejected", "being_purged")
+    (receipt,) = desk.execute(op.ReconcileBin(accept_changes=True))
+    assert (receipt.outcome, whole_or_gone(desk, entry_id)) == ("success", "gone")
+
+
+def test_a_participant_that_keeps_a_resource_makes_it_a_partial_failure(world, desk, monkeypatch):
+    take = Purging.take
+    with monkeypatch.context() as patch:
+        patch.setattr(Purging, "take", lambda it, step: take(it, replace(step, step=Step.SURVEY)))
+        receipt = delete(desk, copy(desk, CLIP), forever=True)
+        assert (receipt.outcome, receipt.erased["clipboard sync"]) == ("partial_failure", 0)
+    world.advance(10)
+    (receipt,) = desk.execute(op.ListBinReceipts())
+    assert (receipt.outcome, receipt.erased["clipboard sync"]) == ("success", 1)
 
 
 def test_a_link_in_a_blobs_place_is_not_followed(desk, tmp_path):

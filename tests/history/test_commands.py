@@ -2,11 +2,9 @@ import os
 import signal
 
 from tests.history.support import noise
-from tests.support.daemons import devices, has_ended  # noqa: F401
+from tests.support.daemons import has_ended
 from tests.support.displays import wait_for
 from uniclip_actors.messages import operations as op
-
-# ruff: noqa: F811
 
 
 def listed(device, *command):

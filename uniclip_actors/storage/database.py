@@ -13,6 +13,7 @@ from uniclip_actors.messages.errors import (
     EngineError,
 )
 from uniclip_actors.runtime.failures import expected_failure
+from uniclip_actors.runtime.heap import release_free_memory
 from uniclip_actors.runtime.ports import Disk
 
 try:
@@ -168,6 +169,7 @@ class Database:
         if self._path.stat().st_size <= REBUILT_BYTES_MAX:
             self.execute("VACUUM")
             self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            release_free_memory()
 
     def close(self) -> None:
         self._connection.close()

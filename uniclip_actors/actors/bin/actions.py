@@ -78,17 +78,17 @@ class Actions:
         is_purge = action is BinAction.PURGE
         holdings = await self._owners.take(Step.SURVEY, targets) if is_purge else []
         manifest = manifests.manifest_of(holdings)
+        # Those that do not exist stay in the plan, so that executing it is refused too.
+        absent = () if isinstance(which, Scope) else _without(which, set(targets.entry_ids))
         plan = BinPlan(
             self._actor.new_id(),
             action,
-            targets.entries,
+            (*targets.entries, *(BinTarget(entry_id, 0) for entry_id in absent)),
             self._actor.ports.clock.now_ms(),
             manifest,
             manifests.digest_of(manifest),
             (*blockers, *manifests.in_use(holdings, targets)),
         )
-        missing = (each.entry_id for each in blockers if each.obstacle is Obstacle.NOT_FOUND)
-        plan = replace(plan, targets=(*plan.targets, *(BinTarget(id or "", 0) for id in missing)))
         return replace(plan, seal=manifests.seal_of(plan, self._key))
 
     async def execute(self, plan: BinPlan) -> BinReceipt:

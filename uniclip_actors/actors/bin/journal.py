@@ -16,6 +16,7 @@ from uniclip_actors.storage.database import Database
 from uniclip_actors.storage.vault import Vault
 
 RECEIPT_MS = 30 * 86_400_000
+_LARGE_JOB = 1000
 
 _SCHEMA = """
 CREATE TABLE journal (id TEXT NOT NULL UNIQUE, at_ms INTEGER NOT NULL, receipt BLOB, job BLOB);
@@ -103,8 +104,8 @@ class Journal:
             sql = "DELETE FROM journal WHERE at_ms < ? AND +job IS NULL"
             self.db.execute(sql, receipt.at_ms - RECEIPT_MS)
         job = self.jobs.pop(receipt.operation_id, None)
-        if job and job.purges and job.targets.files:
-            self.db.scrub()  # The job held their digests.
+        if job and (job.targets.files or receipt.entries > _LARGE_JOB):
+            self.db.scrub()  # The job held the files' digests, or took much room.
         return receipt
 
     def _put(self, receipt: BinReceipt, job: bytes | None) -> None:

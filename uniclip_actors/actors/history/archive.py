@@ -43,6 +43,7 @@ class Archive:
         """Held while the database file is rewritten from its log, and while it is copied."""
         self._vault = Vault(space.vault, actor.ports.random)
         self._concerns: dict[str, str] = {}
+        actor.publish(Concerns(()))  # The bus still holds those of an earlier life.
         try:
             self._open()
         except EngineError as error:

@@ -27,7 +27,6 @@ class Summary(Message, frozen=True, tag=False, array_like=True):
     origin: str
     """The device of the first."""
     copied_here: bool
-    source: str | None
 
 
 class Part(Message, frozen=True, tag=False, array_like=True):

@@ -57,7 +57,7 @@ async def _load(archive: Archive, ask: LoadClip) -> ClipLoaded | Unavailable:
         return Unavailable.DAMAGED
     if isinstance(content := await _content(archive, row, parts), Unavailable):
         return content
-    clip = Clip(summary.capture, Snapshot(content.representations, source=summary.source))
+    clip = Clip(summary.capture, content)
     return ClipLoaded(ask.token, archive.store.entry_id(row.number), clip, summary.copied_here)
 
 
@@ -66,12 +66,12 @@ def detail(archive: Archive, entry_id: str) -> EntryDetail:
     row = entries.find(entry_id)
     summary, parts = entries.summary(row), entries.parts(row)
     if summary is None or parts is None:
-        return EntryDetail(entries.entry(row), {}, row.device, None, Unavailable.DAMAGED)
+        return EntryDetail(entries.entry(row), {}, row.device, Unavailable.DAMAGED)
     problem = Unavailable(row.problem) if row.problem else None
     if not archive.contents.exist(blob_names(parts)):
         problem = Unavailable.LOST
     formats = {part.mime: part.size for part in parts}
-    return EntryDetail(entries.entry(row), formats, summary.origin, summary.source, problem)
+    return EntryDetail(entries.entry(row), formats, summary.origin, problem)
 
 
 async def thumbnail(archive: Archive, ask: ReadThumbnail) -> Thumbnail | Unavailable:

@@ -91,7 +91,7 @@ def _commit(
 ) -> ClipSaved:
     entries, capture, snapshot = archive.entries, clip.capture, clip.snapshot
     copied_here = capture.origin == archive.profile.device_id
-    summary = Summary(preview, capture, capture.origin, copied_here, snapshot.source)
+    summary = Summary(preview, capture, capture.origin, copied_here)
     now_ms = archive.actor.ports.clock.now_ms()
     with archive.store.transaction():
         if twin:

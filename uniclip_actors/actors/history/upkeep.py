@@ -136,7 +136,7 @@ class Upkeep:
     async def _reconcile(self) -> tuple[int, int]:
         """Removes files that a crash left without a row, and counts entries that lack a file."""
         archive = self._archive
-        async with archive.arrivals, archive.checkpoints:
+        async with archive.checkpoints, archive.arrivals:
             contents, db = archive.contents, archive.store.db
             files = await archive.tasks.work(contents.names)
             listed = db.rows("SELECT name, number FROM blobs")

@@ -94,8 +94,6 @@ class EntryDetail(Message, frozen=True):
     """The size of each, by MIME type."""
     origin: str
     """The device where it was first copied."""
-    source: str | None
-    """The application that it came from, where the system said."""
     problem: Unavailable | None
     """Its content was found to be lost or damaged. Copying it again repairs it."""
 
