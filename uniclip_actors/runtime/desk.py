@@ -139,13 +139,14 @@ class Desk:
         self._pending: dict[str, Pending[Any]] = {}
         self._readers: tuple[Events, ...] = ()
         self.closed = False
+        self._why_closed = NOT_RUNNING
         self.observers: list[Callable[[Event], None]] = []
         """Called with each event on the engine's thread, so they must be quick."""
 
     def open(self, operation_id: str) -> Pending[Any]:
         with self._lock:
             if self.closed:
-                raise EngineError(NOT_RUNNING)
+                raise EngineError(self._why_closed)
             if len(self._pending) >= OPERATIONS_MAX:
                 raise EngineError(BUSY)
             pending: Pending[Any] = Pending(operation_id, self._withdraw, self.may_wait)
@@ -177,7 +178,7 @@ class Desk:
 
     def close(self, failure: Failure = NOT_RUNNING) -> None:
         with self._lock:
-            self.closed = True
+            self.closed, self._why_closed = True, failure
         for operation_id in list(self._pending):
             self.resolve(operation_id, failure)
         for reader in self._readers:
