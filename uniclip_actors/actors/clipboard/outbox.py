@@ -183,6 +183,7 @@ class Outbox:
             for parcel in [parcel for parcel in owed.values() if parcel.entry_id in gone]:
                 del owed[parcel.id]
                 self._sessions[device].offered.pop(parcel.id, None)
+                self._tell_files(parcel, device, DeliveryState.CANCELLED)
         self._changes = [change for change in self._changes if change[0].entry_id not in gone]
 
     @property
@@ -198,10 +199,13 @@ class Outbox:
         for parcel, device, state, _ in self._changes:
             assert parcel.entry_id
             self._actor.emit(DeliveryChanged(parcel.entry_id, device, self._shown(device, state)))
-            if parcel.lasting and state is not DeliveryState.PENDING:
-                digest = parcel.activation.capture.digest
-                self._actor.publish(FilesDelivered(digest, device, parcel.id, state))
+            self._tell_files(parcel, device, state)
         self._changes.clear()
+
+    def _tell_files(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
+        if parcel.lasting and state is not DeliveryState.PENDING:
+            digest = parcel.activation.capture.digest
+            self._actor.publish(FilesDelivered(digest, device, parcel.id, state))
 
     def _shown(self, device: str, state: DeliveryState) -> DeliveryState:
         return self._peers.state_while_owed(device) if state is DeliveryState.PENDING else state

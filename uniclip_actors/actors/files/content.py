@@ -138,6 +138,10 @@ class Content:
         slack = sum(-item.size % _BLOCK_BYTES for item in self.manifest.items)
         _check_room(self._places.cache, size + slack, NO_ROOM_FOR_FILES)
 
+    def may_be_here(self) -> bool:
+        """False for a copy that was only ever announced, or whose transfer did not finish."""
+        return bool(self.uris) or self.is_sealed() or (self._places.cache / self.name).is_dir()
+
     def is_sealed(self) -> bool:
         return (self._places.sealed.folder / self.name).exists()
 

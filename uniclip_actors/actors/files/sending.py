@@ -95,6 +95,7 @@ class Sender:
         if (serving := self._serving.pop(served.stream_id, None)) and served.failure:
             # The receiver decides whether that is the end: another member may have the files.
             self._actor.send(serving.device, ChunksRefused(served.stream_id, served.failure.code))
+            self._timelines.move(serving.transfer_id, State.WAITING)
 
     def on_ended(self, device: str, ended: ReceivingEnded) -> None:
         if ended.code is not None:
@@ -161,6 +162,8 @@ class Sender:
             return FILES_WITHHELD
         if self._timelines.was_cancelled(want.digest, want.cause, to=device):
             return TRANSFER_CANCELLED
+        if not (content := self._shelf.content(copy)).may_be_here():
+            return FILES_LOST
         self._stop(lambda each: (each.device, each.content.digest) == (device, want.digest))
         bounds = [0, *(bound for pair in want.ranges for bound in pair), chunk_count(copy.size)]
         streams = sum(each.device == device for each in self._serving.values())
@@ -179,7 +182,6 @@ class Sender:
             wanted = sum(bytes_in(each, copy.size) for each in ranges)
             self._timelines.progress(transfer_id, copy.size - wanted)
         self._timelines.move(transfer_id, State.SENDING)
-        content = self._shelf.content(copy)
         self._serving[want.stream_id] = _Serving(
             transfer_id, device, content, ranges, want.hashes_only
         )
