@@ -1,8 +1,13 @@
 """Random multi-node runs with faults."""
 
+import gc
+import signal
+
 import click
 
 from uniclip_actors.cli import core
+
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 def _seeds(text: str) -> range:
@@ -12,32 +17,33 @@ def _seeds(text: str) -> range:
     return range(int(first), int(last or first) + 1)
 
 
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command itself ends its workers.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION, 1)
+
+
 @click.command()
 @click.option("--seeds", type=_seeds, default="1-20", metavar="FIRST-LAST", show_default=True)
-def simulate(seeds: range) -> None:
+@click.option("--jobs", type=click.IntRange(min=1), help="Runs at a time.  [default: one a core]")
+def simulate(seeds: range, jobs: int | None) -> None:
     """Run simulated devices through random work and faults, and check the invariants.
 
-    The same seed always gives the same run. No real daemon, file or network is touched.
+    The same seed always gives the same run. No real daemon, profile or network is touched.
     """
     from multiprocessing import Pool
 
     from uniclip_actors.testing.random_run import simulate as run
 
     verdicts = []
-    with Pool() as pool:
+    with Pool(1 if len(seeds) == 1 else jobs, _prepare_worker) as pool:
         for verdict in pool.imap(run, seeds):
             verdicts.append(verdict)
-            core.say(
-                f"seed {verdict.seed}: {'FAILED' if verdict.problem else 'ok'} {verdict.trace_digest}"
-            )
-    core.show(
-        [
-            {"seed": it.seed, "ok": not it.problem, "trace_digest": it.trace_digest}
-            for it in verdicts
-        ]
-    )
+            outcome = verdict.problem.split(". ")[0] if verdict.problem else None
+            core.say(outcome or f"Seed {verdict.seed}: ok, trace {verdict.trace_digest}")
+    core.show([{"ok": not verdict.problem, **verdict._asdict()} for verdict in verdicts])
     if problems := [verdict.problem for verdict in verdicts if verdict.problem]:
         for line in problems[0].splitlines():
             core.warn(line)
         raise core.Failed(f"{len(problems)} of {len(verdicts)} runs broke an invariant.")
-    core.say(f"All {len(verdicts)} runs kept the invariants.")
+    core.say("Every run kept the invariants.")

@@ -12,8 +12,8 @@ from uniclip_actors.testing.themes.files import Files
 from uniclip_actors.testing.themes.members import Members
 from uniclip_actors.testing.world import SimulationError, World
 
-STEPS = 40
-_GAPS_S = (0.002, 0.02, 0.2, 2.0, 8.0)
+STEPS = 50
+_GAPS_S = (0.002, 0.005, 0.02, 0.2, 2.0, 8.0)
 _EMPHASES = (0.2, 1, 1, 3)
 """Each run favours some steps and neglects others, which reaches more states than one mix."""
 _HEALING_S = 330.0
@@ -47,7 +47,7 @@ def run(world: World) -> None:
     steps = {step: weight for theme in themes for step, weight in theme.steps().items()}
     weights = [weight * random.choice(_EMPHASES) for weight in steps.values()]
     for step in random.choices(list(steps), weights, k=STEPS):
-        node = random.choice(world.nodes)
+        node = random.choices(world.nodes, [1 + 4 * each.has_profile for each in world.nodes])[0]
         if node.alive:
             step(node)
         else:

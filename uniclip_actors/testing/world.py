@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from blake3 import blake3
+from msgspec.msgpack import encode as pack
 
 from uniclip_actors.messages.operations.admission import IssueInvitation, Joined, JoinSpace
 from uniclip_actors.messages.operations.space import CreateSpace
@@ -40,7 +41,7 @@ class World:
         )
         self.folder = Path(self._folder.name)
         """Holds each node's folder, and any files of the script. It ends with the world."""
-        self._trace: deque[str] = deque(maxlen=TRACE_LINES_SHOWN)
+        self._trace: deque[tuple[float, str, str, str, str]] = deque(maxlen=TRACE_LINES_SHOWN)
         self._digest = blake3()
         self._violation: str | None = None
 
@@ -111,11 +112,10 @@ class World:
                 raise self._error(f"a condition did not hold within {within_s:g} s")
 
     def observe(self, node: Node, receiver: str, letter: Letter) -> None:
-        route = f"{node.name}: {letter.sender} > {receiver}"
-        line = f"{self.scheduler.now_s:11.6f} {route}: {label_of(letter.message)}"
+        hop = (self.scheduler.now_s, node.name, letter.sender, receiver, label_of(letter.message))
         self.messages += 1
-        self._trace.append(line)
-        self._digest.update(line.encode())
+        self._trace.append(hop)
+        self._digest.update(pack(hop))
         for watcher in self.watchers:
             watcher(node, receiver, letter)
 
@@ -131,6 +131,5 @@ class World:
         return stepped
 
     def _error(self, what: str) -> SimulationError:
-        return SimulationError(
-            "\n".join((f"Seed {self.seed}: {what}. The last messages:", *self._trace))
-        )
+        lines = ("{:11.6f} {}: {} > {}: {}".format(*hop) for hop in self._trace)
+        return SimulationError("\n".join((f"Seed {self.seed}: {what}. The last messages:", *lines)))

@@ -55,6 +55,7 @@ class Deletions(Theme):
         def ended(receipt: op.BinReceipt) -> None:
             if receipt.outcome is op.BinOutcome.SUCCESS:
                 self._deleted.append((node, label, receipt))
+            self.story.within(1.0, lambda: self.story.chance(0.4) and self._open_bin(node))
 
         self.story.ask(node, op.DeleteEntries((entry_id,), forever, everywhere), ended)
 

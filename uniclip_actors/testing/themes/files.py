@@ -1,5 +1,6 @@
 """Small files, sent and cancelled. One that was accepted is whole, and no transfer hangs."""
 
+import os
 from pathlib import Path
 
 from uniclip_actors.hosts.files import handle_of, path_of
@@ -33,6 +34,7 @@ class Files(Theme):
         name = story.label("file", node)
         path = self.world.folder / name
         path.write_bytes(self.random.randbytes(self.random.choice(_SIZES)))
+        os.utime(path, (0, 0))
         sending = op.SendFiles((handle_of(path),), story.targets(node, name))
         story.ask(node, sending, lambda sent: story.delivered(node, name, sent.deliveries))
         if story.chance(0.4):

@@ -10,20 +10,21 @@ from uniclip_actors.testing.node import Node
 from uniclip_actors.testing.story import Circles, Steps, Story, Theme
 from uniclip_actors.testing.world import PASSPHRASE
 
+_NODES_MAX = 10
+
 
 class Members(Theme):
     def __init__(self, story: Story) -> None:
         super().__init__(story)
-        self._size = self.random.randint(3, 10)
         self._removed: defaultdict[Node, list[Node]] = defaultdict(list)
         self._moved: set[Node] = set()
         """Those that may have changed branch or space, which can undo a removal."""
         self._invited_again: set[Node] = set()
-        founders = self.random.randint(2, min(self._size, 4))
+        founders = self.random.choice((3, 3, 3, 4, 4, 5))
         self.world.paired(*(f"n{number}" for number in range(founders)))
 
     def steps(self) -> Steps:
-        return {self._join: 6, self._remove: 2, self._decide: 5, self._reset: 0.4}
+        return {self._join: 5, self._remove: 2, self._fork: 1, self._decide: 5, self._reset: 0.4}
 
     def shut_out_by(self, node: Node) -> list[Node]:
         """Whom the node has removed, as far as no later step can have undone that."""
@@ -55,7 +56,10 @@ class Members(Theme):
                 honest = device.relation is not op.Relation.INVALID
                 require(honest, "converges", f"{node.name} takes {device.name} for a forger")
         circles: Circles = {node: [] for node in nodes}
+        spaces = {node: node.execute(op.QueryStatus()).space_id for node in nodes}
         for one, other in permutations(nodes, 2):
+            if spaces[one] != spaces[other]:
+                continue  # Each may have left a space in which the other still lists it.
             views = [lists[x].get(y.id) for x in (one, other) for y in (one, other)]
             if not all(view and view.membership is op.MemberState.ACTIVE for view in views):
                 continue
@@ -73,10 +77,11 @@ class Members(Theme):
             self.invariants.require(ended, "converges", f"{node.name} is joining: {stage}")
 
     def _join(self, sponsor: Node) -> None:
-        if len(self.world.nodes) < self._size and self.story.chance(0.8):
-            joiner = self.world.start(f"n{len(self.world.nodes)}")
+        nodes = self.world.nodes
+        if len(nodes) < _NODES_MAX and self.story.chance(0.4):
+            joiner = self.world.start(f"n{len(nodes)}")
         else:
-            joiner = self.random.choice(self.world.nodes)
+            joiner = self.random.choice([node for node in nodes if node is not sponsor])
             self._invited_again.add(joiner)
             self._moved.add(joiner)
 
@@ -89,6 +94,11 @@ class Members(Theme):
         if others := self.story.others(node):
             target, removed = self.random.choice(others), self._removed[node]
             self.story.ask(node, op.RemoveDevice(target.id), lambda _: removed.append(target))
+
+    def _fork(self, node: Node) -> None:
+        """Two devices change the membership at the same moment."""
+        for author in (node, self.random.choice(self.world.nodes)):
+            self.random.choice((self._join, self._remove))(author)
 
     def _decide(self, _: Node) -> None:
         for node in self.world.nodes:
