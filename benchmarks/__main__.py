@@ -33,7 +33,8 @@ from uniclip_actors.version import VERSION
 def main(rows, quick, sweep, needs):
     rows = rows or ROWS
     chosen = _benchmarks_for(rows)
-    peers = ["curl", "sway", "xvfb"] if sweep else sorted({peer for one in chosen for peer in one.peers})
+    needed = {peer for one in chosen for peer in one.peers}
+    peers = ["curl", "sway", "xvfb"] if sweep else sorted(needed)
     if needs:
         print(*sorted({package for peer in peers for package in getattr(PEERS[peer], needs)}))
         return
