@@ -1,5 +1,7 @@
 """Copies and pastes of text."""
 
+from functools import partial
+
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.values import TEXT, URI_LIST, Snapshot
 from uniclip_actors.testing.node import Node
@@ -35,6 +37,9 @@ class Clips(Theme):
         else:
             sending = op.SendText(text, story.targets(node, text))
             story.ask(node, sending, lambda sent: story.delivered(node, text, sent.deliveries))
+        for other in self.world.nodes:
+            if other.clipboard.failing:
+                story.within(0.02, partial(self._paste, other))
 
     def _paste(self, node: Node) -> None:
         self.story.ask(node, op.Paste(), lambda pasted: self._check_register(node, pasted))
