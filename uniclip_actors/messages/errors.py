@@ -112,6 +112,18 @@ STORAGE_DAMAGED = Failure(
     Category.INTERNAL,
     "Stored data is damaged and was left untouched; restore the profile from a copy, or reset.",
 )
+STORE_RENEWED = Failure(
+    "store_renewed",
+    Category.UNAVAILABLE,
+    "A damaged store was set aside, and a new one is in use; see the status, and try again.",
+    retryable=True,
+)
+MANIFEST_DAMAGED = Failure(
+    "storage_damaged",
+    Category.INTERNAL,
+    "The profile's manifest, which holds its keys, is damaged or missing; put back a copy of it,"
+    " or start again with a factory reset.",
+)
 NEWER_FORMAT = Failure(
     "newer_format",
     Category.INVALID_STATE,

@@ -8,7 +8,7 @@ from uniclip_actors.messages.base import Address, Event, Message, Notice, Wire
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.engine import ENGINE, Emitted, Finished, HandedOver, Request
 from uniclip_actors.messages.mail.network import NETWORK, FromPeer, ToPeer
-from uniclip_actors.runtime.cell import Cell
+from uniclip_actors.runtime.cell import Cell, Fail
 from uniclip_actors.runtime.ports import Job
 
 
@@ -70,6 +70,10 @@ class Actor(Generic[M]):
     def own(self, resource: C) -> C:
         """Closes `resource` when the actor ends, after its last worker has returned."""
         return self._cell.resources.enter_context(closing(resource))
+
+    def fail(self, failure: Failure) -> None:
+        """Has the engine restart this actor, after the mail that it already has."""
+        self._cell.post(Fail(failure))
 
     def new_id(self) -> str:
         return self.ports.random(16).hex()

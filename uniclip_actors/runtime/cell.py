@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any, Protocol
 
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import INTERNAL, Failure
+from uniclip_actors.messages.errors import INTERNAL, EngineError, Failure
 from uniclip_actors.messages.inspection import Hop
 from uniclip_actors.messages.mail.engine import (
     ENGINE,
@@ -56,6 +56,10 @@ class Stop(Message, frozen=True):
 
 class Kill(Message, frozen=True):
     """Makes an actor fail as a bug would, to test supervision."""
+
+
+class Fail(Message, frozen=True):
+    failure: Failure
 
 
 class WorkReturned(Message, frozen=True):
@@ -152,6 +156,8 @@ class Cell:
                     self._bus.post(ENGINE.name, ChildStarted(self.name), self.name, None)
             case Stop():
                 self._begin_end()
+            case Fail(reason):
+                raise EngineError(reason)
             case Kill():
                 raise RuntimeError("killed")
             case WorkReturned(Exception() as error, failed):

@@ -29,6 +29,7 @@ _FAILURES = {
     "readonly database": STORAGE_UNAVAILABLE,
     "malformed": STORAGE_DAMAGED,
     "not a database": STORAGE_DAMAGED,
+    "SQL logic error": STORAGE_DAMAGED,  # From SQLCipher, for some pages that do not authenticate.
 }
 
 REBUILT_BYTES_MAX = 128 << 20
@@ -49,6 +50,7 @@ class Database:
         self._path = path
         self._key = key
         self._in_transaction = False
+        self.is_damaged = False
         self._connect()
         try:
             if schema is not None:
@@ -128,6 +130,7 @@ class Database:
     def _failure(self, error: Exception) -> Exception:
         translated = _translated(error)
         self._met_damage |= getattr(translated, "failure", None) == STORAGE_DAMAGED
+        self.is_damaged |= self._met_damage
         return translated
 
     @contextmanager
@@ -152,6 +155,10 @@ class Database:
                 yield
         except OSError as error:
             raise EngineError(expected_failure(error) or STORAGE_UNAVAILABLE) from error
+
+    def checkpoint_each_commit(self) -> None:
+        """For a store that must never go back: SQLite drops a damaged log without a word."""
+        self.execute("PRAGMA wal_autocheckpoint = 1")
 
     def checkpoint(self) -> None:
         """Gives freed pages back and empties the log into the file."""

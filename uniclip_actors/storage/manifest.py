@@ -12,12 +12,14 @@ from blake3 import blake3
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import NEWER_FORMAT, STORAGE_DAMAGED, EngineError
+from uniclip_actors.messages.errors import MANIFEST_DAMAGED, NEWER_FORMAT, EngineError
 from uniclip_actors.runtime.ports import Disk
 from uniclip_actors.storage import upgrade
 from uniclip_actors.storage.durable import flush_folder, replace_file
 
 _NAME = "manifest"
+_DESTROYED = "destroyed"
+"""An empty file that says, until the generations are gone too, that the manifest is not lost."""
 _MAGIC = b"UCAM"
 
 
@@ -47,9 +49,12 @@ def read_manifest(root: Path) -> Manifest | None:
     try:
         stored = (root / _NAME).read_bytes()
     except FileNotFoundError:
+        # Taking this for a new profile would sweep away what a copy of the manifest still opens.
+        if any(root.glob("control-*")) and not (root / _DESTROYED).exists():
+            raise EngineError(MANIFEST_DAMAGED) from None
         return None
     if not stored.startswith(_MAGIC) or blake3(stored[:-32]).digest() != stored[-32:]:
-        raise EngineError(STORAGE_DAMAGED)
+        raise EngineError(MANIFEST_DAMAGED)
     if int.from_bytes(stored[4:6]) > upgrade.current_format():
         raise EngineError(NEWER_FORMAT)
     return decode(stored[6:-32], Manifest)
@@ -62,6 +67,7 @@ def replace_manifest(disk: Disk, root: Path, manifest: Manifest) -> None:
 
 def destroy_manifest(disk: Disk, root: Path) -> None:
     """With the manifest go the keys, so whatever a crash leaves after this is unreadable."""
+    (root / _DESTROYED).touch(0o600)
     with disk.commit():
         (root / _NAME).unlink(missing_ok=True)
         flush_folder(disk, root)
@@ -72,3 +78,5 @@ def remove_dead_generations(root: Path, manifest: Manifest | None) -> None:
     for folder in (*root.glob("data-*"), *root.glob("control-*")):
         if folder not in live:
             shutil.rmtree(folder, ignore_errors=True)
+    if manifest or not any(root.glob("control-*")):
+        (root / _DESTROYED).unlink(missing_ok=True)

@@ -66,7 +66,7 @@ class Admission(Actor[Mail]):
 
     def __init__(self, cell: Cell, profile: Profile) -> None:
         super().__init__(cell)
-        store = self.own(Store(self.ports, profile))
+        store = self.own(Store(self, profile))
         self._around = Surroundings(profile)
         self._arrivals = Arrivals(self, self._around)
         self._sponsor = Sponsor(self, store, self._around)

@@ -1,13 +1,13 @@
 """Admission's records. They outlive a change of space, so they are sealed under a profile key."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from uniclip_actors.crypto.sealing import derive, seal, unseal
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.mail.space import Profile
-from uniclip_actors.runtime.ports import Ports
-from uniclip_actors.storage.database import Database
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.storage.damage import RenewableDatabase
 
 R = TypeVar("R", bound=Message)
 
@@ -17,9 +17,11 @@ _SCHEMA = "CREATE TABLE records (kind TEXT PRIMARY KEY, sealed BLOB NOT NULL);"
 class Store:
     """Holds one record of each kind, which a step replaces whole."""
 
-    def __init__(self, ports: Ports, profile: Profile) -> None:
-        path = profile.data_folder / "admission.db"
-        self._database = Database(ports.disk, path, profile.database_key, _SCHEMA)
+    def __init__(self, actor: Actor[Any], profile: Profile) -> None:
+        ports, path = actor.ports, profile.data_folder / "admission.db"
+        self._database = RenewableDatabase(
+            ports.disk, path, profile.database_key, _SCHEMA, actor.fail
+        )
         self._key = derive(profile.naming_key, "admission records")
         self._random = ports.random
 

@@ -54,7 +54,7 @@ class Bin(Actor[Mail]):
 
     def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
         super().__init__(cell)
-        self._journal = self.own(Journal(self.ports, profile, space))
+        self._journal = Journal(self, profile, space)
         self._tasks = self.own(Tasks(self))
         self._turns = Turns(self, self._tasks)
         self._owners = Owners(self, self._tasks, self._bus.readers(PurgeStep))

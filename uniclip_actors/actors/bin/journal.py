@@ -1,18 +1,18 @@
 """The bin's store: one row for each operation, which ends as its receipt, and owed retractions."""
 
 from enum import IntEnum
-from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError, ProtocolError
+from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.space import Profile, Space
 from uniclip_actors.messages.mail.targets import Targets
 from uniclip_actors.messages.operations.bin import BinOutcome, BinReceipt, Blocker, Share
-from uniclip_actors.runtime.ports import Ports
-from uniclip_actors.storage.database import Database
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.storage.damage import RenewableDatabase
 from uniclip_actors.storage.vault import Vault
 
 RECEIPT_MS = 30 * 86_400_000
@@ -53,30 +53,18 @@ class Job(Message, frozen=True):
 
 
 class Journal:
-    def __init__(self, ports: Ports, profile: Profile, space: Space) -> None:
-        self._vault = Vault(space.vault, ports.random)
-        path = profile.data_folder / "bin.db"
+    def __init__(self, actor: Actor[Any], profile: Profile, space: Space) -> None:
+        self._vault = Vault(space.vault, actor.ports.random)
+        # Entries are history's, so one whose purge is forgotten is still in the bin.
+        disk, path = actor.ports.disk, profile.data_folder / "bin.db"
+        self.db = actor.own(
+            RenewableDatabase(disk, path, profile.database_key, _SCHEMA, actor.fail)
+        )
+        rows = self.db.rows("SELECT id, job FROM journal WHERE job IS NOT NULL ORDER BY at_ms")
         try:
-            self._open(ports, path, profile.database_key)
-        except EngineError as error:
-            if error.failure != STORAGE_DAMAGED:
-                raise
-            # Entries are history's, so one whose purge is forgotten is still in the bin.
-            path.with_suffix(".db-wal").unlink(missing_ok=True)
-            path.replace(path.with_suffix(".damaged"))
-            self._open(ports, path, profile.database_key)
-
-    def _open(self, ports: Ports, path: Path, key: bytes) -> None:
-        self.db = Database(ports.disk, path, key, _SCHEMA)
-        try:
-            rows = self.db.rows("SELECT id, job FROM journal WHERE job IS NOT NULL ORDER BY at_ms")
             self.jobs = {id: decode(self._vault.open(job, "bin job", id), Job) for id, job in rows}
-        except (EngineError, ProtocolError) as error:
-            self.close()
-            raise EngineError(getattr(error, "failure", STORAGE_DAMAGED)) from error
-
-    def close(self) -> None:
-        self.db.close()
+        except ProtocolError as error:
+            raise self.db.condemn() from error
 
     def guarded(self) -> set[str]:
         """The entries of unfinished purges."""

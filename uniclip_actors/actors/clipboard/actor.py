@@ -76,7 +76,7 @@ class ClipboardSync(Actor[Mail]):
 
     def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
         super().__init__(cell)
-        self._store = store = self.own(Store(self.ports, profile, space))
+        self._store = store = Store(self, profile, space)
         self._peers = peers = Peers(self, profile.device_id, space.id)
         self._archive = archive = Archive(self)
         self._bulk = Bulk(self)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from uniclip_actors.actors.clipboard.register import Register
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError, ProtocolError
+from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.space import Profile, Space
 from uniclip_actors.messages.operations.clipboard import DeliveryState
 from uniclip_actors.messages.wire.clipboard import Activation
-from uniclip_actors.runtime.ports import Ports
-from uniclip_actors.storage.database import Database
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.storage.damage import RenewableDatabase
 from uniclip_actors.storage.vault import Vault
 
 SCHEMA = """
@@ -47,28 +48,13 @@ class Parcel:
 class Store:
     """Whatever is owed is stored as pending. Whether it is offline or waiting is not a fact."""
 
-    def __init__(self, ports: Ports, profile: Profile, space: Space) -> None:
-        self._vault = Vault(space.vault, ports.random)
+    def __init__(self, actor: Actor[Any], profile: Profile, space: Space) -> None:
+        self._vault = Vault(space.vault, actor.ports.random)
         self._space_id = space.id
-        path = profile.data_folder / "clipboard.db"
-        try:
-            self._open(ports, profile)
-        except EngineError as error:
-            if error.failure != STORAGE_DAMAGED:
-                raise
-            # Nothing here is the only copy of anything, so sync goes on without it.
-            path.replace(path.with_suffix(".damaged"))
-            path.with_suffix(".db-wal").unlink(missing_ok=True)
-            self._open(ports, profile)
-
-    def _open(self, ports: Ports, profile: Profile) -> None:
-        path = profile.data_folder / "clipboard.db"
-        self.database = Database(ports.disk, path, profile.database_key, SCHEMA)
-        try:
-            self.register = self._register_of_this_space()
-        except Exception:
-            self.close()
-            raise
+        disk, path = actor.ports.disk, profile.data_folder / "clipboard.db"
+        database = RenewableDatabase(disk, path, profile.database_key, SCHEMA, actor.fail)
+        self.database = actor.own(database)
+        self.register = self._register_of_this_space()
 
     def _register_of_this_space(self) -> Register:
         """The old space's deliveries end with it, so nothing is offered to the new one."""
@@ -121,11 +107,8 @@ class Store:
         rows = ((entry_id,) for entry_id in entry_ids)
         self.database.execute_many("DELETE FROM deliveries WHERE entry = ?", rows)
 
-    def close(self) -> None:
-        self.database.close()
-
     def _opened(self, sealed: bytes, purpose: str, entity: str) -> bytes:
         try:
             return self._vault.open(sealed, purpose, entity)
         except ProtocolError as error:
-            raise EngineError(STORAGE_DAMAGED) from error
+            raise self.database.condemn() from error

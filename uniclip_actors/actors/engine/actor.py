@@ -178,7 +178,8 @@ class Root(Actor[Mail]):
             return
         if isinstance(operation, QueryStatus):
             clipboard = self.capabilities.clipboard.name
-            result = status(self._bus, self._state, session, clipboard, failing)
+            profile = self._children.staff.profile
+            result = status(self._bus, self._state, session, clipboard, failing, profile)
             self._operations.end(operation_id, result)
             return
         owner = next(iter(self._bus.readers(type(operation))), None)

@@ -57,7 +57,7 @@ from uniclip_actors.messages.wire.files import (
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
 from uniclip_actors.storage.blobs import Blobs
-from uniclip_actors.storage.database import Database
+from uniclip_actors.storage.damage import RenewableDatabase
 from uniclip_actors.storage.durable import make_folder
 from uniclip_actors.storage.vault import Vault
 
@@ -86,11 +86,12 @@ class FileTransfer(Actor[Mail]):
     def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
         super().__init__(cell)
         disk, vault = self.ports.disk, Vault(space.vault, self.ports.random)
-        database = Database(disk, profile.data_folder / "files.db", profile.database_key, SCHEMA)
+        path, blobs = profile.data_folder / "files.db", profile.data_folder / "file-blobs"
+        database = RenewableDatabase(disk, path, profile.database_key, SCHEMA, self.fail, blobs)
         store = Store(self.own(database), vault, profile.naming_key)
         cache = profile.cache_folder.absolute() / "files"
         make_folder(disk, cache)
-        sealed = Blobs(disk, profile.data_folder / "file-blobs", vault)
+        sealed = Blobs(disk, blobs, vault)
         places = Places(
             disk, self.capabilities.files, cache, sealed, profile.naming_key, lambda: self.ending
         )

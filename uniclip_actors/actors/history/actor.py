@@ -64,7 +64,7 @@ class History(Actor[Mail]):
             if error.failure != STORAGE_DAMAGED:
                 raise
             # A restart would only meet the same page again, and keep new copies waiting.
-            self._archive.store.is_damaged = True
+            self._archive.store.db.is_damaged = True
             if isinstance(message, Request):
                 self.finish(message.id, error.failure)
             elif isinstance(message, ReadChanges):

@@ -14,17 +14,12 @@ from uniclip_actors.messages.mail.history import EntriesChanged, HistoryOpened
 from uniclip_actors.messages.mail.space import Profile, Space
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.tasks import Tasks, Turns
-from uniclip_actors.storage.durable import flush_folder, make_folder
+from uniclip_actors.storage.damage import is_lost, set_aside, witness
 from uniclip_actors.storage.vault import Vault
 
 DATABASE = "history.db"
 BLOBS = "history-blobs"
-DAMAGED = "damaged"
 
-_SET_ASIDE = (
-    "History's store was damaged, so a new one is in use. The old one is kept in the profile's"
-    f" `{DAMAGED}` folder; restore a backup to get its entries back, then remove that folder."
-)
 _PARTLY_DAMAGED = (
     "History's store is partly damaged, so some entries cannot be read. Make a backup, which saves"
     f" the rest; stop the daemon, move `{DATABASE}` away, and restore the backup."
@@ -83,32 +78,18 @@ class Archive:
             self.actor.publish(Concerns(tuple(filter(None, self._concerns.values()))))
 
     def report_damage(self) -> None:
-        self.concern("damage", _PARTLY_DAMAGED if self.store.is_damaged else None)
-
-    def report_set_aside(self) -> None:
-        kept = (self.profile.data_folder / DAMAGED).exists()
-        self.concern("set aside", _SET_ASIDE if kept else None)
+        self.concern("damage", _PARTLY_DAMAGED if self.store.db.is_damaged else None)
 
     def _open(self) -> None:
         ports, profile = self.actor.ports, self.profile
         self.contents = Contents(ports, profile.data_folder / BLOBS, self._vault)
-        # A store that is gone or empty must not take over the blobs of the one before it, or
-        # upkeep would remove them as strays.
-        is_new = not self.path.exists() or not self.path.stat().st_size
-        if is_new and any(self.contents.folder.iterdir()):
+        # Blobs that a new store took over would be removed as strays.
+        if is_lost(self.path) or (not self.path.exists() and any(self.contents.folder.iterdir())):
             raise EngineError(STORAGE_DAMAGED)
         self.store = Store(ports, self.path, profile.database_key)
+        witness(self.path)
         self.entries = Entries(self.store, self.contents, profile.naming_key)
         self.actor.publish(HistoryOpened(self.store.id, self.store.change))
-        self.report_set_aside()
 
     def _set_aside(self) -> None:
-        disk, folder = self.actor.ports.disk, self.profile.data_folder
-        aside = folder / DAMAGED / self.actor.new_id()[:8]
-        make_folder(disk, aside)
-        # The database goes last: until it has, the next start finds it damaged again.
-        for name in (BLOBS, f"{DATABASE}-wal", DATABASE):
-            if (folder / name).exists():
-                (folder / name).rename(aside / name)
-        flush_folder(disk, aside)
-        flush_folder(disk, folder)
+        set_aside(self.actor.ports.disk, self.path, self.profile.data_folder / BLOBS)

@@ -62,7 +62,6 @@ class Row(NamedTuple):
 class Store:
     def __init__(self, ports: Ports, path: Path, key: bytes) -> None:
         self.db = Database(ports.disk, path, key, _SCHEMA)
-        self.is_damaged = False
         try:
             if not self.note("store"):
                 with self.db.transaction():
@@ -128,7 +127,7 @@ class Store:
         except EngineError as error:
             if error.failure != STORAGE_DAMAGED:
                 raise
-        self.is_damaged, half = True, len(numbers) // 2
+        half = len(numbers) // 2
         return self._read(numbers[:half], parts) + self._read(numbers[half:], parts) if half else []
 
     def live(self, which: int | bytes) -> Row | None:

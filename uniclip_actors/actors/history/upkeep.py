@@ -110,7 +110,6 @@ class Upkeep:
 
     async def run_round(self) -> UpkeepReport:
         archive = self._archive
-        archive.report_set_aside()
         self._reconciles = False
         lost, strays = await self._reconcile()
         self._reconciles = True

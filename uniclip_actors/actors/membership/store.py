@@ -29,6 +29,7 @@ class Store:
     def __init__(self, ports: Ports, profile: Profile, space: Space) -> None:
         path = space.control_folder / "membership.db"
         self._database = Database(ports.disk, path, profile.database_key, _SCHEMA)
+        self._database.checkpoint_each_commit()
         self._vault = Vault(space.vault, ports.random)
         self._profile = profile
         self._generation = space.generation

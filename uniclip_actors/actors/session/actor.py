@@ -46,7 +46,7 @@ class SessionSupervisor(Actor[Mail]):
         self._space: Space | None = None
         self._rendezvous_problem: Failure | None = None
         self._diagnoses: dict[str, op.DiagnoseNetwork] = {}
-        store = self.own(Store(self.ports.disk, profile))
+        store = Store(self, profile)
         self._stack = self.own(self.ports.network.open(self.post))
         self._directory = Directory(store)
         self._servers = Servers(store, self.ports.clock)

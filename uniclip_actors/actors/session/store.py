@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError
+from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.space import Profile
-from uniclip_actors.runtime.ports import Disk
-from uniclip_actors.storage.database import Database
+from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.storage.damage import RenewableDatabase
 
 T = TypeVar("T")
 
@@ -15,18 +15,11 @@ _SCHEMA = "CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHO
 
 
 class Store:
-    def __init__(self, disk: Disk, profile: Profile) -> None:
-        self._disk = disk
-        self._path = profile.data_folder / "network.db"
-        self._key = profile.database_key
-        try:
-            self._open()
-        except EngineError as error:
-            if error.failure != STORAGE_DAMAGED:
-                raise
-            # Peers tell all of this again, so its loss must not stop sync.
-            self._path.replace(self._path.with_suffix(".damaged"))
-            self._open()
+    def __init__(self, actor: Actor[Any], profile: Profile) -> None:
+        disk, path = actor.ports.disk, profile.data_folder / "network.db"
+        database = RenewableDatabase(disk, path, profile.database_key, _SCHEMA, actor.fail)
+        self._database = actor.own(database)
+        self._notes: dict[str, bytes] = dict(database.rows("SELECT * FROM notes"))
 
     def get(self, name: str, shape: Any, default: T) -> T:
         value: T = decode(self._notes[name], shape) if name in self._notes else default
@@ -43,14 +36,3 @@ class Store:
         """Saves what can be learned again, and so is not worth failing for on a full disk."""
         with suppress(EngineError):
             self.save(name, value)
-
-    def close(self) -> None:
-        self._database.close()
-
-    def _open(self) -> None:
-        self._database = Database(self._disk, self._path, self._key, _SCHEMA)
-        try:
-            self._notes: dict[str, bytes] = dict(self._database.rows("SELECT * FROM notes"))
-        except EngineError:
-            self.close()
-            raise

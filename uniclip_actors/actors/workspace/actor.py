@@ -22,7 +22,7 @@ from uniclip_actors.messages.operations.workspace import WorkspaceOperation
 from uniclip_actors.messages.wire.workspace import WorkspaceWire
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
-from uniclip_actors.storage.database import Database
+from uniclip_actors.storage.damage import RenewableDatabase, stores_set_aside
 from uniclip_actors.storage.vault import Vault
 
 
@@ -52,8 +52,9 @@ class Workspace(Actor[Mail]):
     def __init__(self, cell: Cell, profile: Profile, space: Space) -> None:
         super().__init__(cell)
         path = profile.data_folder / "workspace.db"
-        database = self.own(Database(self.ports.disk, path, profile.database_key, SCHEMA))
-        self._store = Store(database, Vault(space.vault, self.ports.random))
+        database = RenewableDatabase(self.ports.disk, path, profile.database_key, SCHEMA, self.fail)
+        self._renewed = path.stem in stores_set_aside(profile.data_folder)
+        self._store = Store(self.own(database), Vault(space.vault, self.ports.random))
         self._me = profile.device_id
         self._space = space
         self._parts: Parts | None = None
@@ -76,7 +77,7 @@ class Workspace(Actor[Mail]):
             self._early.append(message)
 
     def _start(self, roster: Roster) -> None:
-        arrive(self._store, self._space, roster, self._me)
+        arrive(self._store, self._space, roster, self._me, renewed=self._renewed)
         self._parts = parts = Parts(Scene(self, self._store, self._me, roster))
         while self._early:
             message = self._early.pop(0)

@@ -12,7 +12,8 @@ from uniclip_actors.messages.wire.workspace import Change, Collection, Head
 _DRAFT = " (draft)"
 
 
-def arrive(store: Store, space: Space, roster: Roster, me: str) -> None:
+def arrive(store: Store, space: Space, roster: Roster, me: str, *, renewed: bool) -> None:
+    """`renewed` says that this store has replaced a damaged one."""
     left, generation = store.record("space", "", tuple[str, str]) or ("", "")
     if generation == space.generation:
         return
@@ -26,7 +27,8 @@ def arrive(store: Store, space: Space, roster: Roster, me: str) -> None:
             store.drop_written()
             store.drop_records("output")
             # A founder that comes back must not start again from an empty document.
-            head = Head(coordinator="" if floor(store, space.id) else roster.founder)
+            lost = renewed and not left and any(peer.active for peer in roster.peers.values())
+            head = Head(coordinator="" if lost or floor(store, space.id) else roster.founder)
             store.put_record("head", "", head)
         store.put_record("space", "", (space.id, space.generation))
     store.head = head

@@ -52,6 +52,7 @@ class Store:
 
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
+        database.checkpoint_each_commit()
         self._vault = vault
         self.transaction = database.transaction
         self.scrub = database.scrub

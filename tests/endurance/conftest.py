@@ -1,0 +1,1 @@
+from tests.support.daemons import devices  # noqa: F401
