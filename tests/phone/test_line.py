@@ -128,7 +128,12 @@ def test_only_a_current_credential_is_let_in(desk):
 
     desk.run("reset", "--yes")
     assert kept.ask(DOCUMENT).status == 401
-    assert Phone(desk, "kept").ask(DOCUMENT).status == 200
+    again = Phone(desk, "kept")
+    assert again.ask(DOCUMENT).status == 200
+
+    desk.run("factory-reset", "--yes")
+    assert again.ask(DOCUMENT).status == 0
+    assert not files_holding(desk, again.username.encode())
 
 
 def test_nothing_flows_while_locked_or_switched_off(desk):

@@ -66,11 +66,17 @@ def disable(forget: bool, yes: bool) -> None:
     """Turn the line off."""
     if forget:
         core.confirm("Revoke every phone?", yes)
-        config_path(core.folders()).unlink(missing_ok=True)
-        certificate_path(core.folders()).unlink(missing_ok=True)
-    with _editing() as config:
-        _apply(replace(config, enabled=False))
+        forget_phones()
+    else:
+        with _editing() as config:
+            _apply(replace(config, enabled=False))
     core.say("The line is off.")
+
+
+def forget_phones() -> None:
+    for path in (config_path(core.folders()), certificate_path(core.folders())):
+        path.unlink(missing_ok=True)
+    _reload()
 
 
 @phone.command()

@@ -80,8 +80,11 @@ def reset(yes: bool) -> None:
 @core.yes_option
 def factory_reset(yes: bool) -> None:
     """Destroy this device's keys, history and settings. It needs no passphrase."""
+    from uniclip_actors.cli.phone import forget_phones
+
     core.confirm("Destroy this device's keys, history and settings for good?", yes)
     core.daemon(unlock=False).execute(op.FactoryReset())
+    forget_phones()
     core.say("Everything is gone. Start again with `uniclip init` or `uniclip join CODE`.")
 
 
