@@ -24,13 +24,12 @@ class PublicServer:
         self.host.wait_for_port(port)
         return process
 
-    def start_coturn(self):
+    def start_coturn(self, edit=lambda config: config):
         require("turnserver")
         manual = (Path(__file__).parents[2] / "docs/self-hosting.md").read_text()
         config = self.host.home / "turnserver.conf"
-        config.write_text(
-            re.search("```ini\n(.*?)```", manual, re.S)[1].replace("RELAY_TOKEN", RELAY_TOKEN)
-        )
+        published = re.search("```ini\n(.*?)```", manual, re.S)[1]
+        config.write_text(edit(published.replace("RELAY_TOKEN", RELAY_TOKEN)))
         own_files = ("--log-file=stdout", "--pidfile=turn.pid", "--db=turn.db")
         process = self.host.start("turnserver", "-c", config, *own_files)
         self.host.wait_for_port(3478)

@@ -1,6 +1,7 @@
 """Real daemons behind nftables NATs, with the real rendezvous server, coturn and Redis."""
 
 import os
+import re
 from itertools import pairwise
 
 import pytest
@@ -39,7 +40,11 @@ def apart(lab, server, kind):
 
 @pytest.mark.parametrize(
     ("kind", "path"),
-    [("cone", "webrtc"), pytest.param("symmetric", "relay", marks=long), ("no-udp", "relay")],
+    [
+        pytest.param("cone", "webrtc", marks=long),
+        pytest.param("symmetric", "relay", marks=long),
+        ("no-udp", "relay"),
+    ],
 )
 def test_devices_behind_two_nats_pair_and_sync_unseen(lab, server, tmp_path, kind, path):
     end_capture = server.host.capture()
@@ -136,6 +141,7 @@ def test_links_and_the_lan_outlive_the_rendezvous(lab, server):
     wait_for(lambda: not a.json("status")["concerns"], 60)
 
 
+@long
 def test_a_code_from_one_instance_resolves_once_at_another(lab):
     require("redis-server")
     server = PublicServer(lab)
@@ -181,3 +187,31 @@ def test_doctor_names_the_step_that_fails(lab, server):
     assert "rendezvous: The rendezvous server refuses this device's token" in failing()[1]
     home.router.firewall(NATS["no-udp"])
     assert "relay: The relay does not answer over UDP" in failing()[1]
+
+
+@long
+def test_both_servers_work_over_tls_and_with_a_fixed_password(lab, tmp_path):
+    require("openssl")
+    server, pem = PublicServer(lab), tmp_path / "both.pem"
+    make = f"openssl req -x509 -nodes -subj /CN=x -addext subjectAltName=IP:{ADDRESS} -keyout -"
+    pem.write_text(server.host.run(*make.split()))
+    server.start_rendezvous("--certificate", pem)
+    secure = f"lt-cred-mech\nuser=me:{RELAY_TOKEN}\ncert={pem}\npkey={pem}\n"
+    server.start_coturn(lambda config: re.sub(".*auth-secret.*|no-tls", "", config) + secure)
+    hosts = [lab.behind_nat(f"host{n}", server.internet, n, "cone") for n in (10, 20)]
+    a, b = (host.device() for host in hosts)
+    for device in (a, b):
+        device.environ["SSL_CERT_FILE"] = str(pem)
+    a.start().init().run("settings", "set", "network.rendezvous", URL.replace("http", "https"))
+    a.run("relay", "token", env={"UNICLIP_TOKEN": RENDEZVOUS_TOKEN})
+    a.run("relay", "add", f"stun:{ADDRESS}")
+    a.run(
+        "relay", "add", f"turns:{ADDRESS}", "--username", "me", env={"UNICLIP_TOKEN": RELAY_TOKEN}
+    )
+    b.start().join(a)
+    assert_text_flows(a, b, "direct")
+    assert all(check["ok"] for check in b.json("doctor")["checks"])
+    for host in hosts:
+        host.router.firewall(NATS["no-udp"])
+    wait_for_path(a, "relay")
+    assert_text_flows(a, b, "relayed")

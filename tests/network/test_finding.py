@@ -13,8 +13,10 @@ from uniclip_actors.messages.mail.network import (
     Unreached,
     WithdrawAlias,
 )
+from uniclip_actors.messages.mail.space import CurrentSettings
 from uniclip_actors.messages.operations import network as op
 from uniclip_actors.messages.operations.space import QuerySettings, ResetSpace, UpdateSettings
+from uniclip_actors.messages.settings import NetworkSettings, Settings
 from uniclip_actors.network.addresses import split_address
 from uniclip_actors.network.relays import normal_relay_url
 from uniclip_actors.runtime.config import DEFAULT_PORT
@@ -101,12 +103,27 @@ def test_members_learn_each_others_addresses_and_remember_them(simulated):
     simulated.until(lambda: a.syncs_with(c), within_s=0.15)
 
 
-def test_a_damaged_store_does_not_stop_sync(simulated):
-    a, b = simulated.pair()
-    a.stop()
-    (a.profile.data_folder / "network.db").write_bytes(b"damage" * 2000)
+def test_a_damaged_store_does_not_stop_sync(world):
+    a, b = world.paired("a", "b")
+    a.crash()
+    (store,) = a.folder.rglob("network.db")
+    store.write_bytes(b"damage" * 2000)
     a.start()
-    simulated.until(lambda: a.syncs_with(b))
+    world.advance(30)
+    a.copy("after")
+    world.run_until(lambda: b.text == "after")
+
+
+def test_a_setting_that_lags_behind_two_changes_does_not_undo_the_second(simulated):
+    def set_url(station, url):
+        station.publish(CurrentSettings(Settings(network=NetworkSettings(url))))
+        simulated.advance(1)
+
+    a, b = simulated.pair()
+    set_url(a, "https://first.example.org")
+    set_url(a, URL)
+    set_url(b, "https://first.example.org")  # As its space session would, late.
+    assert [x.execute(op.QueryServers()).rendezvous for x in (a, b)] == [URL, URL]
 
 
 def test_servers_reach_every_member_and_changes_made_apart_are_both_kept(world):

@@ -61,7 +61,10 @@ def test_only_the_last_of_many_addresses_is_reachable(lab):
     """Field case N2."""
     lan, elsewhere = lab.switch("lan"), lab.switch("elsewhere")
     desk = lab.host("desk").plug(elsewhere, "100.64.0.1/24", "vpn0")
-    desk.plug(elsewhere, "172.17.0.1/24", "docker0").plug(lan, "192.168.7.1/24", "wlan0")
+    desk.plug(elsewhere, "172.17.0.1/24", "docker0")
+    for number in range(1, 20):
+        desk.ip(f"address add 172.17.{number}.1/24 dev docker0")
+    desk.plug(lan, "192.168.7.1/24", "wlan0")
     laptop = lab.host("laptop").plug(lan, "192.168.7.2/24")
     laptop.ip("neighbour add 192.168.7.9 lladdr 02:00:00:00:00:09 dev eth0")
     laptop.ip("route add default via 192.168.7.9")  # The other addresses are silent.

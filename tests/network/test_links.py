@@ -2,6 +2,9 @@
 
 import os
 from contextlib import closing
+from functools import partial
+from itertools import combinations
+from random import Random
 
 import pytest
 
@@ -169,3 +172,60 @@ def test_no_content_or_device_id_shows_on_the_wire(simulated):
     assert len(wire) > 120_000
     for secret in (b"canary", b"Offer", a.id.encode(), bytes.fromhex(b.id)):
         assert secret not in wire
+
+
+def test_many_streams_in_a_row_each_arrive_whole(rig):
+    pair, random = rig.pair(), Random(1)
+
+    async def send(stream, data):
+        await stream.send(data)
+        stream.close()
+
+    async def receive(stream, size):
+        await stream.receive_into(memoryview(buffer := bytearray(size)))
+        stream.close()
+        return buffer
+
+    for number in map(str, range(80)):
+        a, b = random.sample(pair, 2)
+        data = random.randbytes(random.choice([1, 1000, 70_000]))
+        a.open_stream(b, number)
+        b.open_stream(a, number)
+        a.work(partial(send, a.stream(number), data))
+        assert rig.until(b.work(partial(receive, b.stream(number), len(data))).copy) == [data]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_links_settle_after_any_run_of_faults(tmp_path, seed):
+    with closing(SimulatedRig(tmp_path, seed)) as rig:
+        network, random = rig.network, Random(seed)
+        stations = [rig.station(name) for name in "abc"]
+
+        def know(station, **stance):
+            station.know(*(each for each in stations if each is not station), **stance)
+
+        faults = [
+            lambda a, b: network.partition([a.name]),
+            lambda a, b: network.heal(),
+            lambda a, b: network.cut(a.name, b.name),
+            lambda a, b: network.move(a.name),
+            lambda a, b: setattr(network, "delay_s", random.choice([0.001, 0.05, 0.3])),
+            lambda a, b: (a.stop(), a.start()),
+            lambda a, b: a.publish(Restarted("history")),
+            lambda a, b: know(a),
+            lambda a, b: know(a, syncs=False),
+            lambda a, b: know(a, key=b"e" * 32),
+            lambda a, b: (a.open_stream(b, "s"), b.open_stream(a, "s")),
+            lambda a, b: a.send(b, offer(bytes(100_000))),
+        ]
+        for _ in range(80):
+            random.choice(faults)(*random.sample(stations, 2))
+            rig.advance(random.choice([0, 0.0005, 0.002, 0.05, 1, 6]))
+        network.heal()
+        for station in stations:
+            know(station)
+        rig.advance(40)
+        settled = [station.presence for station in stations]
+        rig.advance(100)
+        assert all(a.syncs_with(b) for a, b in combinations(stations, 2))
+        assert [station.presence for station in stations] == settled

@@ -142,16 +142,17 @@ def test_a_stranger_that_talks_too_much_is_cut_off(real):
     a = real.station("a")
     with Intruder(a) as intruder:
         assert 200 < sum(1 for _ in iter(intruder.is_served, False)) < 2000
+    with Intruder(a) as renamed:
+        assert sum(1 for _ in iter(renamed.is_served, False)) < 200
 
 
 def test_another_version_is_reported_as_such(real):
-    a, key = real.station("a"), os.urandom(32)
-    with Intruder(a, key=key) as intruder:
-        a.know(intruder, dial=False)
-        real.until(lambda: intruder.id in a.presence.links)
-    with Intruder(a, version=VERSION + 1, key=key) as intruder:
-        assert not intruder.is_served()
-    assert a.presence.incompatible == (intruder.id,)
+    a, member = real.station("a"), real.station("member")
+    a.know(member, dial=False)
+    for version, incompatible in ((VERSION + 1, (member.id,)), (VERSION, ())):
+        with Intruder(a, version, member.profile.link_key) as intruder:
+            assert intruder.is_served() == (not incompatible)
+        assert a.presence.incompatible == incompatible
 
 
 @pytest.mark.parametrize("manner", ["silent", "babbling", "linked"])

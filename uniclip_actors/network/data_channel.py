@@ -99,10 +99,11 @@ class ChannelConnection:
 
     def write(self, data: Buffer) -> None:
         """Returns once there is credit for all of `data`, so that closing loses none of it."""
-        self.send(bytes(data))
         with self._changed:
+            too_late = self._ended
+            self.send(bytes(data))
             self._wait(lambda: self._backlog_bytes <= self._credit)
-            if self._ended:
+            if too_late or (self._ended and self._backlog_bytes):
                 raise ConnectionResetError("the stream has ended")
 
     def read_into(self, buffer: memoryview) -> int:

@@ -11,21 +11,24 @@ import ifaddr
 
 from uniclip_actors.network.loop import Loop
 
+_BRIDGES = ("br-", "cni", "docker", "lxc", "lxd", "podman", "veth", "virbr", "vmnet")
+"""A machine can have so many of these that they would crowd its real address out of a list."""
 _SETTLE_S = 0.1
 _POLL_S = 5.0
 _NETLINK_GROUPS = 0x1 | 0x10 | 0x40 | 0x100  # Links, IPv4 addresses and routes, IPv6 addresses.
 
 
 def local_hosts() -> list[str]:
-    """Every address that another machine might dial, IPv4 first. A VPN's are among them."""
+    """Every address that another machine might dial, a VPN's included, the likeliest first."""
     found = [
-        ip_address(each.ip if isinstance(each.ip, str) else each.ip[0])
+        (adapter.name.startswith(_BRIDGES), ip_address(x.ip if isinstance(x.ip, str) else x.ip[0]))
         for adapter in ifaddr.get_adapters()
-        for each in adapter.ips
+        for x in adapter.ips
     ]
+    ranked = (ip for _, ip in sorted(found, key=lambda each: (each[0], each[1].version)))
     # A link-local IPv6 address means nothing without the other machine's name for the interface.
-    usable = [ip for ip in found if not (ip.is_loopback or (ip.version == 6 and ip.is_link_local))]
-    return [str(ip) for ip in sorted(dict.fromkeys(usable), key=lambda ip: ip.version)]
+    usable = (ip for ip in ranked if not (ip.is_loopback or (ip.version == 6 and ip.is_link_local)))
+    return list(dict.fromkeys(map(str, usable)))
 
 
 class Watcher:

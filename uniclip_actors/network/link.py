@@ -13,6 +13,7 @@ from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.wire.channel import Right
 from uniclip_actors.messages.wire.network import Stance
 from uniclip_actors.network.frames import KINDS, FrameReader, Header, write_frame
+from uniclip_actors.runtime.log import logger
 from uniclip_actors.runtime.network import Buffer
 
 
@@ -68,14 +69,16 @@ class Link:
         return self._ours
 
     def write(self, message: Wire) -> Buffer | None:
-        """Gives None if the message's channel is not open to this device."""
+        """Gives None if the message's channel is not open to this device, or is too small."""
         kind = KINDS[type(message)]
         channel = kind.channel
         if not self._is_open(channel.right):
             return None
         body = encode(message)
         if len(body) > channel.bytes_max:
-            raise ValueError("the message is too long for its channel")
+            # It may repeat what a member said, which must not be able to end every link.
+            logger.error("{} is too long for its channel", type(message).__name__)
+            return None
         if self.content and channel.right is Right.CONTENT:
             body = self.content.seal(channel.number, body)
         return write_frame(self._cipher, kind, self._theirs.number, body)

@@ -32,6 +32,7 @@ from uniclip_actors.runtime.network import (
 if TYPE_CHECKING:
     from uniclip_actors.network.webrtc import RtcPeer
 
+_WEBRTC = "uniclip_actors.network.webrtc"
 _RETRIES_S = (0.5, 1, 2, 5, 10, 30)
 _HEAD_START_S = 1.0
 """What each way of connecting gets over the next, which is worse."""
@@ -116,6 +117,7 @@ class WideArea:
         with suppress(ProtocolError):
             match signalling.open_signal(own.door, ring.body, Knock | SealedProposal):
                 case Knock(reply_key):
+                    self._tasks.spawn(preload(_WEBRTC))  # While the caller loads it too.
                     lending = time.time() * 1000 < own.inviting_until_ms
                     lent = ways_of(own.relays, lent=True) if lending else ()
                     opening = Opening(dh_public(own.link_key), tuple(lent))
@@ -160,7 +162,7 @@ class WideArea:
         with suppress(EngineError, ProtocolError):
             # Only a device that is there makes this one load WebRTC.
             if opening := await knock(callee):
-                await preload("uniclip_actors.network.webrtc")
+                await preload(_WEBRTC)
                 own = {way.url: way for way in ways_of(callee.relays)}
                 ways = list(({way.url: way for way in opening.lent} | own).values())
                 await self._race(callee, opening, ways, purpose)
@@ -204,7 +206,7 @@ class WideArea:
                     await peer.wait_until_closed()
 
     async def _new_peer(self, ways: Sequence[Way], relay: Way | None) -> "RtcPeer":
-        await preload("uniclip_actors.network.webrtc")
+        await preload(_WEBRTC)
         from uniclip_actors.network.webrtc import RtcPeer
 
         return RtcPeer(self._loop, self._pulse, self._report, ways, relay)

@@ -13,6 +13,7 @@ from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.mail.network import (
     AliasNotFound,
     AliasResolved,
+    AliasSpent,
     OfferAlias,
     ResolveAlias,
 )
@@ -47,12 +48,14 @@ class Aliases:
         self.inviting_until_ms = 0
         """An invitation outlasts its alias, which its joiner spends first."""
         self._offers: dict[bytes, OfferAlias] = {}
+        self._spent: set[bytes] = set()
         self._searches: dict[bytes, Search] = {}
         self._dialled: set[str] = set()
         """The addresses that a search is dialling or has reached."""
 
     def offer(self, offer: OfferAlias) -> None:
-        self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
+        if offer.sealed and offer.lookup_id not in self._spent:
+            self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
         self.inviting_until_ms = max(self.inviting_until_ms, offer.expires_at_ms)
 
     def offered(self) -> tuple[bytes, ...]:
@@ -62,7 +65,11 @@ class Aliases:
         """Every lookup comes here, whichever way it came, so only the first gets anything."""
         live = lookup_id in self.offered()
         offer = self._offers.pop(lookup_id, None)
-        return offer.sealed if offer and live else None
+        if not (offer and live):
+            return None
+        self._spent.add(lookup_id)
+        self._actor.publish(AliasSpent(lookup_id))
+        return offer.sealed
 
     def asked(self, line: Line, question: AskAlias) -> None:
         meant = (x for x in self.offered() if compare_digest(_proof(x, line), question.proof))

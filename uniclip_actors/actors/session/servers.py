@@ -4,6 +4,7 @@ Each server is noted on its own, and the later note wins. So two members that ch
 things while apart lose neither change, and a token is only ever sent to the URL it was given for.
 """
 
+from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
 from uniclip_actors.actors.session.store import Store
@@ -11,6 +12,7 @@ from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.operations import network as op
+from uniclip_actors.messages.settings import NetworkSettings
 from uniclip_actors.messages.wire.network import SERVER_NOTES_MAX, ServerNote, ServerNotes
 from uniclip_actors.network.relays import normal_relay_url
 from uniclip_actors.runtime.network import Relay, Server
@@ -18,6 +20,8 @@ from uniclip_actors.runtime.ports import Clock
 
 _UNSHARED = 0
 """The time of a note from an earlier space, which the new one has no business knowing."""
+_AHEAD_MS_MAX = 1 << 42
+"""Past any wrong clock. A fixed limit would let a member write a note that none can follow."""
 
 
 class _Saved(Message, frozen=True, tag=False):
@@ -32,6 +36,8 @@ class Servers:
         self._store = store
         self._clock = clock
         self._saved = store.get("servers", _Saved, _Saved())
+        self._asked_for: set[str] = set()
+        """What the setting was told to become. Reading one of these is no change by the user."""
 
     @property
     def rendezvous(self) -> Server | None:
@@ -76,14 +82,18 @@ class Servers:
 
     def follow_setting(self, url: str) -> None:
         if url != self._saved.setting:
-            if url != (self.rendezvous.url if self.rendezvous else ""):
+            if url != self._url() and url not in self._asked_for:
                 self._saved = self._with_own(ServerNote("rendezvous", url))
             self._keep(replace(self._saved, setting=url))
+        if url == self._url():
+            self._asked_for.clear()
 
     def setting_due(self) -> str | None:
         """What the setting should become, because another member changed it."""
-        url = self.rendezvous.url if self.rendezvous else ""
-        return None if url == self._saved.setting else url
+        if self._url() == self._saved.setting:
+            return None
+        self._asked_for.add(self._url())
+        return self._url()
 
     def enter(self, roster: Roster) -> None:
         if self._saved.notes and self._saved.space_id != roster.space_id:
@@ -95,11 +105,16 @@ class Servers:
 
     def learn(self, notes: tuple[ServerNote, ...]) -> bool:
         """Says whether any was news."""
-        merged = _merged(self._saved.notes, tuple(filter(_is_sound, notes)))
+        latest_ms = self._clock.now_ms() + _AHEAD_MS_MAX
+        sound = (note for note in notes if _is_sound(note) and note.at_ms <= latest_ms)
+        merged = _merged(self._saved.notes, tuple(sound))
         if merged == self._saved.notes:
             return False
         self._keep(replace(self._saved, notes=merged))
         return True
+
+    def _url(self) -> str:
+        return self.rendezvous.url if self.rendezvous else ""
 
     def _with_own(self, note: ServerNote) -> _Saved:
         before = self._note(*_subject(note))
@@ -135,6 +150,8 @@ def _merged(old: tuple[ServerNote, ...], new: tuple[ServerNote, ...]) -> tuple[S
 
 def _is_sound(note: ServerNote) -> bool:
     try:
-        return note.kind != "relay" or normal_relay_url(note.url) == note.url
-    except EngineError:
+        if note.kind == "relay":
+            return normal_relay_url(note.url) == note.url
+        return bool(convert({"rendezvous": note.url}, NetworkSettings))
+    except (EngineError, ValidationError):
         return False

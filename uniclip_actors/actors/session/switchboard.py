@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from uniclip_actors.actors.session.dialling import Dial
+from uniclip_actors.actors.session.intake import Strangers
 from uniclip_actors.actors.session.line import Line
 from uniclip_actors.messages.base import Message, Wire
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.space import Profile
 from uniclip_actors.messages.wire.network import VERSION, Hello
-from uniclip_actors.network.allowance import Allowance
 from uniclip_actors.network.greeting import Greeting
 from uniclip_actors.network.link import Link
 from uniclip_actors.network.stream import STREAM_PREFIX
@@ -68,7 +68,7 @@ class Switchboard:
         self._listener = listener
         self._newcomers: dict[Connection, _Newcomer] = {}
         self._greeted: dict[Connection, Line] = {}
-        self._new_strangers = Allowance(burst=50, per_s=10)
+        self._strangers = Strangers()
 
     def opened(self, connection: Connection, dial: Dial | None) -> None:
         cancel = self._actor.after(GREETING_S_MAX, Overdue(connection))
@@ -166,11 +166,11 @@ class Switchboard:
             raise ProtocolError("another version")
         if device == own_id:
             raise ProtocolError("this device dialled itself")
-        stranger = not self._listener.trusts(device)
-        if stranger and not newcomer.dial and not self._new_strangers.spend(1, self._now_s()):
-            raise ProtocolError("too many strangers")
         link = Link(greeting.handshake.transport, greeting.handshake.hash, own_id, device)
-        line = Line(self._actor, connection, link, hello, newcomer.dial, stranger=stranger)
+        line = Line(self._actor, connection, link, hello, newcomer.dial, self._strangers)
+        line.stranger = not self._listener.trusts(device)
+        if line.stranger and not line.dial:
+            self._strangers.admit(self._now_s())
         line.set_timer(self._newcomers.pop(connection).cancel_timer)
         self._greeted[connection] = line
         # Two devices often dial each other at once, and at several addresses. So the one with the

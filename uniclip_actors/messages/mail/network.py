@@ -131,14 +131,18 @@ class Unreached(Notice, frozen=True):
 class OfferAlias(Message, frozen=True):
     """Gives `sealed` to the first who asks for `lookup_id`, on the LAN or at the rendezvous.
 
-    Aliases are kept in memory only, so a restart of the supervisor ends them.
+    Aliases are kept in memory only, so they are offered again when the supervisor restarts.
     """
 
     lookup_id: bytes
     """32 bytes."""
     sealed: bytes
-    """At most 4 KiB."""
+    """At most 4 KiB. Empty once spent, to say only that the invitation is still open."""
     expires_at_ms: int
+
+
+class AliasSpent(Notice, frozen=True):
+    lookup_id: bytes
 
 
 class WithdrawAlias(Message, frozen=True):
