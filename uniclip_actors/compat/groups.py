@@ -57,7 +57,7 @@ def unpack(
     entries: Entries = {}
     try:
         with zipfile.ZipFile(upload, metadata_encoding="utf-8") as archive:
-            check_room(_unpacked_size(archive.infolist()))
+            check_room(_unpacked_size(archive.infolist(), upload.size))
             for member in archive.infolist():
                 parts = _parts(member.filename)
                 for depth in range(1, len(parts) + member.is_dir()):
@@ -121,10 +121,12 @@ def _walk(paths: list[Path]) -> Iterator[tuple[str, Path]]:
             yield name, path
 
 
-def _unpacked_size(members: list[zipfile.ZipInfo]) -> int:
+def _unpacked_size(members: list[zipfile.ZipInfo], zip_bytes: int) -> int:
     """`zipfile` stops at the stated sizes, but bounds its memory only for these two methods."""
     if {each.compress_type for each in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise zipfile.BadZipFile
+    if not all(0 <= each.header_offset < zip_bytes for each in members):
+        raise zipfile.BadZipFile  # Seeking there would fail as a disk does.
     size = sum(each.file_size for each in members)
     _check_limits(len(members), size)
     return size

@@ -13,6 +13,8 @@ from uniclip_actors.messages.errors import ProtocolError
 T = TypeVar("T")
 
 _BINARY = (bytes, bytearray, memoryview)
+_UNPACKED_BYTES_MAX = 512 << 10
+"""Unpacked before their shape is checked, bytes can take seventy times their size in memory."""
 
 
 def encode(value: object) -> bytes:
@@ -27,6 +29,8 @@ def decode(data: bytes | bytearray | memoryview, shape: object) -> Any: ...
 def decode(data: bytes | bytearray | memoryview, shape: Any) -> Any:
     """Reads a value of `shape`, a type or a union of messages. The caller bounds `data`."""
     try:
+        if len(data) > _UNPACKED_BYTES_MAX:
+            return msgspec.msgpack.decode(data, type=shape)
         return msgspec.convert(msgpack.unpackb(data), shape, builtin_types=_BINARY)
-    except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise ProtocolError("malformed message") from error

@@ -4,6 +4,8 @@ from io import BytesIO
 
 from PIL import Image
 
+DIB_PIXELS_MAX = 40_000_000
+"""More than an 8K screen has. A picture of a few KiB may unfold to gigabytes."""
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _FROM_PEERS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")  # Pillow's other readers stay unused.
 
@@ -24,7 +26,10 @@ def to_dib(data: bytes) -> bytes:
     """On white, because most readers of a DIB ignore alpha. A damaged picture gives nothing."""
     out = BytesIO()
     try:
-        picture = Image.open(BytesIO(data), formats=_FROM_PEERS).convert("RGBA")
+        packed = Image.open(BytesIO(data), formats=_FROM_PEERS)
+        if packed.width * packed.height > DIB_PIXELS_MAX:
+            return b""
+        picture = packed.convert("RGBA")
         paper = Image.new("RGB", picture.size, "white")
         paper.paste(picture, mask=picture)
         paper.save(out, "DIB")
