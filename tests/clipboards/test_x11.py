@@ -217,3 +217,14 @@ def test_a_display_that_wants_a_cookie_gets_the_one_in_xauthority(tmp_path):
             open_clipboard("x11", display.environ | wrong)
         with contextlib.closing(open_clipboard("x11", display.environ | right)) as clipboard:
             assert formats(clipboard.read()) == {}
+
+
+def test_a_copy_that_the_listener_calls_private_is_not_rescued(start, display, clipboard):
+    heard = []
+    clipboard.watch(lambda snapshot: heard.append(snapshot) or True)
+    copier = start(Copier, {"UTF8_STRING": b"pw-canary-1"})
+    wait_for(lambda: heard)
+    assert display.paste() == b"pw-canary-1"
+    copier.quit()
+    wait_for(lambda: not clipboard.read().representations)
+    assert display.paste() is None

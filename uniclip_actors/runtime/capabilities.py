@@ -31,12 +31,13 @@ class Clipboard(Protocol):
     def write(self, snapshot: Snapshot) -> None:
         """Returns once a paste would give `snapshot`. An empty one clears the clipboard."""
 
-    def watch(self, changed: Callable[[Snapshot | None], None] | None) -> None:
+    def watch(self, changed: Callable[[Snapshot | None], object] | None) -> None:
         """Sets the one listener, or with None removes it. Returns at once.
 
         The listener takes the new content, or None to have the engine `read` it, and may be
         called from any thread. A secret is reported with no representations. What the clipboard
         held before the call is not a change. A clipboard with no change feed does nothing here.
+        If the listener returns True, the copy is private, and the clipboard must not keep it.
         """
 
 

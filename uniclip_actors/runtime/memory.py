@@ -11,7 +11,7 @@ class MemoryClipboard:
 
     def __init__(self) -> None:
         self._snapshot = Snapshot()
-        self._changed: Callable[[Snapshot | None], None] | None = None
+        self._changed: Callable[[Snapshot | None], object] | None = None
 
     def read(self) -> Snapshot:
         return self._snapshot
@@ -19,7 +19,7 @@ class MemoryClipboard:
     def write(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
 
-    def watch(self, changed: Callable[[Snapshot | None], None] | None) -> None:
+    def watch(self, changed: Callable[[Snapshot | None], object] | None) -> None:
         self._changed = changed
 
     def copy(self, snapshot: Snapshot) -> None:

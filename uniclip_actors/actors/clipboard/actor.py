@@ -203,7 +203,7 @@ class ClipboardSync(Actor[Mail]):
         self._outbox.drop_former_members()
         if not self._watching:  # Any sooner, and a copy would have no audience.
             self._watching = True
-            self._board.watch()
+            self._board.watch(self._sending.is_private)
 
     def _follow_presence(self, presence: Presence) -> None:
         old, self._peers.presence = self._peers.presence.content, presence

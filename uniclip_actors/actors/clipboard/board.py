@@ -46,8 +46,14 @@ class Board:
         self._read_back: Snapshot | None = None
         self._written_s = 0.0
 
-    def watch(self) -> None:
-        self._clipboard.watch(lambda snapshot: self._actor.post(ClipboardChanged(snapshot)))
+    def watch(self, is_private: Callable[[Snapshot], bool]) -> None:
+        """`is_private` is called on the clipboard's own thread."""
+
+        def listen(snapshot: Snapshot | None) -> bool:
+            self._actor.post(ClipboardChanged(snapshot))
+            return bool(snapshot and is_private(snapshot))
+
+        self._clipboard.watch(listen)
 
     def close(self) -> None:
         self._clipboard.watch(None)

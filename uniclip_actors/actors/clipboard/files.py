@@ -23,7 +23,7 @@ from uniclip_actors.messages.values import TEXT, URI_LIST, Clip, Kind, Represent
 from uniclip_actors.messages.wire.clipboard import Activation
 from uniclip_actors.runtime.actor import Actor
 
-_FILE_URI = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])file:", re.IGNORECASE)
+_FILE_URI = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])[\0-\t\v\f\x0e- ]*file:", re.IGNORECASE)
 
 
 def names_files(snapshot: Snapshot) -> bool:

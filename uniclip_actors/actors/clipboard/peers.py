@@ -48,7 +48,8 @@ class Peers:
         return (
             activation.space == self.space_id
             and self.me in activation.audience
-            and (origin is None or origin.audience)
+            and activation.capture.origin == activation.by
+            and bool(origin and origin.audience)
             and self.settings.may_receive(device, activation.kind)
             and self.settings.may_receive(activation.by, activation.kind)
         )

@@ -11,7 +11,7 @@ from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.bulk import Bulk
 from uniclip_actors.actors.clipboard.files import Files, names_files
-from uniclip_actors.actors.clipboard.outbox import Outbox
+from uniclip_actors.actors.clipboard.outbox import OFFERS_IN_FLIGHT_MAX, Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.register import Arrival, is_in_future, judge
 from uniclip_actors.crypto.identity import content_digest
@@ -22,11 +22,21 @@ from uniclip_actors.messages.operations.clipboard import DeliveryState
 from uniclip_actors.messages.operations.files import TRANSFER_CANCELLED
 from uniclip_actors.messages.operations.history import ENTRY_DELETED
 from uniclip_actors.messages.values import CLIP_BYTES_MAX, Clip, Kind, Snapshot
-from uniclip_actors.messages.wire.clipboard import Activation, Offer, Outline, Pull, Receipt, Report
+from uniclip_actors.messages.wire.clipboard import (
+    INLINE_BYTES_MAX,
+    Activation,
+    Offer,
+    Outline,
+    Pull,
+    Receipt,
+    Report,
+)
 from uniclip_actors.runtime.actor import Actor
 
 ATTEMPT_BYTES_MAX = 4 * CLIP_BYTES_MAX
-"""What the clips that are arriving may hold in memory together."""
+"""What the large clips that are arriving may hold in memory together."""
+ATTEMPTS_MAX = 2 * OFFERS_IN_FLIGHT_MAX
+"""From one member, which may have some left from its last session."""
 FETCHES_MAX = 3
 
 
@@ -79,7 +89,9 @@ class Receiving:
     def offered(self, device: str, offer: Offer) -> None:
         activation, content = offer.activation, offer.content
         capture, session = activation.capture, self._peers.presence.content.get(device, 0)
-        if not self._peers.may_take(device, activation):
+        # Only a clip's origin delivers it live, or as a missed copy. Others pass it on when asked.
+        is_forged = (offer.live or offer.store_only) and activation.by != device
+        if is_forged or not self._peers.may_take(device, activation):
             self._actor.send(device, Receipt(capture.id, DeliveryState.DECLINED))
             return
         if attempt := self._attempts.get(capture.id):
@@ -88,8 +100,7 @@ class Receiving:
         size = (
             sum(it.size for it in content.formats) if isinstance(content, Outline) else content.size
         )
-        arriving = sum(attempt.size for attempt in self._attempts.values())
-        if not 0 < size <= min(CLIP_BYTES_MAX, ATTEMPT_BYTES_MAX - arriving):
+        if not self._has_room(device, size, outlined=isinstance(content, Outline)):
             self._actor.send(device, Receipt(capture.id, DeliveryState.FAILED))
             return
         skewed = self._peers.compare_clocks(device, offer.sent_at_ms)
@@ -109,10 +120,23 @@ class Receiving:
         else:
             self._end(attempt, DeliveryState.FAILED)
 
+    def _has_room(self, device: str, size: int, *, outlined: bool) -> bool:
+        """Large clips never take the room of small ones."""
+        attempts = self._attempts.values()
+        if sum(device in each.senders for each in attempts) >= ATTEMPTS_MAX:
+            return False
+        if not outlined:
+            return size > 0
+        room = ATTEMPT_BYTES_MAX - sum(each.size for each in attempts)
+        return INLINE_BYTES_MAX < size <= min(CLIP_BYTES_MAX, room)
+
     def _looked_up(
         self, attempt: _Attempt, outline: Outline, had: ClipLoaded | ClipMissing
     ) -> None:
-        self._fetched(attempt, outline, had.clip.snapshot if isinstance(had, ClipLoaded) else None)
+        snapshot = had.clip.snapshot if isinstance(had, ClipLoaded) else None
+        # With a false size, an outline would test a guess at a short clip, and leave no trace.
+        fits = snapshot and snapshot.size == attempt.size
+        self._fetched(attempt, outline, snapshot if fits else None)
 
     def _fetched(self, attempt: _Attempt, outline: Outline, snapshot: Snapshot | None) -> None:
         senders = self._present_senders(attempt)
@@ -128,6 +152,8 @@ class Receiving:
     def _arrived(self, attempt: _Attempt, snapshot: Snapshot) -> None:
         if snapshot.kind is not attempt.activation.kind:
             self._end(attempt, DeliveryState.FAILED)  # The switches were checked for another kind.
+        elif len({each.mime for each in snapshot.representations}) < len(snapshot.representations):
+            self._end(attempt, DeliveryState.FAILED)  # One would be checked, and the other pasted.
         elif names_files(snapshot):
             self._end(attempt, DeliveryState.FAILED)  # They would be this device's own files.
         elif attempt.activation.kind is Kind.FILE:

@@ -84,6 +84,8 @@ class Sending:
         self._files = files
         self._waiting: dict[str, _Waiting] = {}
         self._file_sends: dict[str, CopyFiles] = {}
+        self._excluded: set[int] = set()
+        """Hashes of the last copy's formats, if it came from an excluded application."""
 
     def send(self, copy: Copy) -> None:
         """Carries out an operation. Raises `EngineError` if the copy is not acceptable."""
@@ -170,10 +172,28 @@ class Sending:
         else:
             self._actor.emit(CaptureFailed(failure))
 
+    def is_private(self, snapshot: Snapshot) -> bool:
+        """It reads only frozen values, so any thread may call it."""
+        return self._is_from_excluded(snapshot) or self._paused()
+
+    def _is_from_excluded(self, snapshot: Snapshot) -> bool:
+        applications = self._peers.settings.capture.excluded_applications
+        return (snapshot.source or "").casefold() in map(str.casefold, applications)
+
+    def _follow_exclusion(self, snapshot: Snapshot) -> bool:
+        """A clipboard manager that takes an excluded copy over announces it under its own name."""
+        is_from_excluded = self._is_from_excluded(snapshot)
+        if not (is_from_excluded or self._excluded):
+            return False
+        hashes = {hash(each.data) for each in snapshot.representations if each.data}
+        if is_from_excluded:
+            self._excluded = hashes
+        elif not hashes <= self._excluded:
+            self._excluded = set()
+        return bool(self._excluded)
+
     def _captured(self, snapshot: Snapshot) -> None:
-        capture = self._peers.settings.capture
-        source = (snapshot.source or "").casefold()
-        excluded = source in map(str.casefold, capture.excluded_applications)
+        excluded = self._follow_exclusion(snapshot)
         snapshot = _tidied(snapshot)
         if too_large := snapshot.size > CLIP_BYTES_MAX:
             self._actor.emit(CaptureFailed(op.CLIP_TOO_LARGE))

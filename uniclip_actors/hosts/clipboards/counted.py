@@ -17,7 +17,7 @@ class CountedClipboard(ABC):
         self._poll_s = poll_s
         self._nudged = threading.Event()
         self._lock = threading.Lock()
-        self._listener: Callable[[Snapshot | None], None] | None = None
+        self._listener: Callable[[Snapshot | None], object] | None = None
         self._seen = 0
         self._written: Snapshot | None = None
         self._closed = False
@@ -37,7 +37,7 @@ class CountedClipboard(ABC):
             self._store(snapshot)
             self._written = snapshot
 
-    def watch(self, changed: Callable[[Snapshot | None], None] | None) -> None:
+    def watch(self, changed: Callable[[Snapshot | None], object] | None) -> None:
         if not self._listener:
             self._seen = self._count()
         self._listener = changed

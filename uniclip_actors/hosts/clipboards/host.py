@@ -44,7 +44,7 @@ class HostClipboard:
         self._own_session = self._last_session = display_variables(environ)
         self._memory: Clipboard = MemoryClipboard()
         self._system: SystemClipboard | None = None
-        self._listener: Callable[[Snapshot | None], None] | None = None
+        self._listener: Callable[[Snapshot | None], object] | None = None
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._searching = False
@@ -76,7 +76,7 @@ class HostClipboard:
     def write(self, snapshot: Snapshot) -> None:
         self._current.write(snapshot)
 
-    def watch(self, changed: Callable[[Snapshot | None], None] | None) -> None:
+    def watch(self, changed: Callable[[Snapshot | None], object] | None) -> None:
         with self._lock:
             self._listener = changed
             self._current.watch(changed)

@@ -22,7 +22,7 @@ FETCH_S_MAX = 30.0
 
 Outcome = Snapshot | CapabilityError
 Answer = Callable[[Outcome], None]
-Listener = Callable[[Snapshot | None], None]
+Listener = Callable[[Snapshot | None], object]
 EMPTY = Snapshot()
 
 
@@ -156,8 +156,9 @@ class SelectionClipboard(ABC):
         if not (isinstance(outcome, Snapshot) and outcome.secret):
             self._known = outcome
         self._unreported = False
-        if listener := self._listener:
-            listener(outcome if isinstance(outcome, Snapshot) else None)
+        listener = self._listener
+        if listener and listener(outcome if isinstance(outcome, Snapshot) else None):
+            self._known = None
 
     def _answer_readers(self) -> None:
         outcome = self._known or self._fetch(secrets=True)

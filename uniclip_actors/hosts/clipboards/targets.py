@@ -82,7 +82,10 @@ def decode(name: str, data: bytes) -> bytes:
 def offer(snapshot: Snapshot) -> dict[str, bytes]:
     """Each name to offer, with bytes that `encode` finishes when an application asks for them."""
     offered = {
-        each.mime: each.data for each in snapshot.representations if not _is_protocol(each.mime)
+        each.mime: each.data
+        for each in snapshot.representations
+        # A file manager's formats come from the URI list alone, which the engine has checked.
+        if not _is_protocol(each.mime) and each.mime not in (*_GNOME_FILES, _KDE_FILES, _KDE_CUT)
     }
     if (text := offered.get(TEXT)) is not None:
         offered |= dict.fromkeys((*_TEXT_NAMES, "COMPOUND_TEXT"), text)

@@ -132,7 +132,7 @@ class X11Clipboard(SelectionClipboard):
         self._pump(self._owner.expire())
 
     def _rescue(self, since: int) -> None:
-        """Keeps the content of an owner that has quit. A secret is never `_known`."""
+        """Keeps the content of an owner that has quit. A private copy is never `_known`."""
         if isinstance(self._known, Snapshot) and self._known.representations:
             # With the old owner's time, the server ignores this if a copy or a clear came since.
             self._claim(self._known, lambda _: None, since)

@@ -28,7 +28,7 @@ class Activation(Message, frozen=True):
     space: Id
     at_ms: Milliseconds
     by: Id
-    audience: Annotated[tuple[Id, ...], Meta(max_length=1024)]
+    audience: Annotated[tuple[Id, ...], Meta(max_length=256)]
     capture: Capture
     kind: Kind
     explicit: bool = False
@@ -100,6 +100,6 @@ class Pull(Wire, frozen=True):
 
 ClipboardWire = Offer | Fetch | Receipt | Greeting | Report | Pull
 CHANNELS = (
-    Channel(20, Right.CONTENT, INLINE_BYTES_MAX + (256 << 10), Offer | Fetch | Receipt),
-    Channel(21, Right.CONTENT, 64 << 10, Greeting | Report | Pull),
+    Channel(20, Right.CONTENT, INLINE_BYTES_MAX + (512 << 10), Offer | Fetch | Receipt),
+    Channel(21, Right.CONTENT, 96 << 10, Greeting | Report | Pull),
 )
