@@ -179,3 +179,12 @@ def test_lengths_have_one_encoding(prefix):
 def test_a_tree_past_the_member_limit_is_refused():
     with pytest.raises(ProtocolError, match="list is too long"):
         parse(vector(bytes(500_000)), Tree.read)
+
+
+def test_a_path_with_a_key_of_low_order_cannot_block_later_removals(party, monkeypatch):
+    honest = Signer.commit_leaf
+    with monkeypatch.context() as patch:
+        patch.setattr(Signer, "commit_leaf", lambda self, _, *rest: honest(self, bytes(32), *rest))
+        _, commit = party[b"a"].remove(b"c", party.random)
+    with pytest.raises(ProtocolError, match="bad X25519 key"):
+        party[b"b"].process(commit)

@@ -18,6 +18,7 @@ from uniclip_actors.messages.mail.network import (
     NETWORK,
     AliasNotFound,
     AliasResolved,
+    AliasSpent,
     FromPeer,
     OwnRoutes,
     Presence,
@@ -52,6 +53,7 @@ Mail = (
     | Progress
     | Verdict
     | Unreached
+    | AliasSpent
     | ActivationFailed
     | Abandoned
     | Restarted
@@ -99,6 +101,8 @@ class Admission(Actor[Mail]):
                 self._sponsor.judged(message)
             case Unreached():
                 self._joiner.unreached(message)
+            case AliasSpent(lookup_id):
+                self._sponsor.alias_spent(lookup_id)
             case ActivationFailed():
                 self._joiner.activation_failed(message)
                 self._arrivals.activation_failed(message)
@@ -108,6 +112,7 @@ class Admission(Actor[Mail]):
             case Restarted(actor):
                 if actor == NETWORK.name:
                     self._joiner.network_restarted()
+                    self._sponsor.offer_aliases()
             case CodeDrawn(operation_id):
                 try:
                     self.finish(operation_id, self._sponsor.issue(message))
@@ -155,6 +160,7 @@ class Admission(Actor[Mail]):
                 self._joiner.space_changed()
             case Roster():
                 around.roster = fact
+                self._sponsor.follow_removals(fact)
             case Presence(links):
                 relinked = any(around.presence.links.get(d) != link for d, link in links.items())
                 around.presence = fact

@@ -17,7 +17,7 @@ from uniclip_actors.crypto import opaque
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import NO_SPACE, EngineError, ProtocolError
 from uniclip_actors.messages.events.admission import InvitationEnded
-from uniclip_actors.messages.mail.membership import MEMBERSHIP, Admit, Verdict
+from uniclip_actors.messages.mail.membership import MEMBERSHIP, Admit, Roster, Verdict
 from uniclip_actors.messages.mail.network import NETWORK, OfferAlias, WithdrawAlias
 from uniclip_actors.messages.operations.admission import Invitation, Refusal
 from uniclip_actors.messages.operations.membership import DECISION_FIRST, NOT_A_MEMBER
@@ -51,6 +51,9 @@ class Issued(Message, frozen=True):
     code: ShortCode
     lookup_id: bytes
     space_id: str
+    alias: bytes
+    """The invitation as its code opens it, until that is spent."""
+    last_removal: str
     state: State = State.PENDING
     attempts: int = 0
     claim: Claim | None = None
@@ -80,6 +83,7 @@ class Sponsor:
         saved = store.load(Invitations) or Invitations()
         self._issued = {each.invitation.id: each for each in saved.issued}
         self._logins: dict[str, _Login] = {}
+        self.offer_aliases()
 
     def draw_code(self, operation_id: str, lifetime_s: int) -> None:
         roster, ports = self._around.roster, self._actor.ports
@@ -98,14 +102,36 @@ class Sponsor:
         invitation = FullInvitation(
             ports.random(32), around.profile.device_id, around.routes.routes, expires_at_ms
         )
-        self._save(Issued(invitation, drawn.code, drawn.alias.lookup_id, around.space.id))
-        sealed = drawn.alias.seal(invitation, ports.random)
-        self._actor.tell(NETWORK, OfferAlias(drawn.alias.lookup_id, sealed, expires_at_ms))
+        lookup_id, sealed = drawn.alias.lookup_id, drawn.alias.seal(invitation, ports.random)
+        removal = _last_removal(around.roster)
+        self._save(Issued(invitation, drawn.code, lookup_id, around.space.id, sealed, removal))
+        self.offer_aliases()
         return Invitation(drawn.code.text(), invitation.text(), expires_at_ms)
+
+    def offer_aliases(self) -> None:
+        now_ms = self._actor.ports.clock.now_ms()
+        for issued in self._issued.values():
+            expires_at_ms = issued.invitation.expires_at_ms
+            if issued.state is State.PENDING and now_ms < expires_at_ms:
+                self._actor.tell(NETWORK, OfferAlias(issued.lookup_id, issued.alias, expires_at_ms))
+
+    def alias_spent(self, lookup_id: bytes) -> None:
+        for issued in list(self._issued.values()):
+            if issued.lookup_id == lookup_id and issued.state is State.PENDING:
+                self._save(replace(issued, alias=b""))
+
+    def follow_removals(self, roster: Roster) -> None:
+        """A removed device has the passphrase, and may have seen any invitation from before."""
+        ours = (each for each in self._issued.values() if each.space_id == roster.space_id)
+        older = (each for each in ours if each.last_removal != _last_removal(roster))
+        self._revoke([each for each in older if not self._lapse(each)])
 
     def revoke(self, typed: str | None) -> int:
         form = None if typed is None else parse(typed)
         named = [e for e in self._issued.values() if form in (None, e.code, e.invitation)]
+        return self._revoke(named)
+
+    def _revoke(self, named: list[Issued]) -> int:
         pending = [e for e in named if e.state is State.PENDING and not self._lapse(e)]
         for issued in named:
             if issued in pending:
@@ -258,3 +284,7 @@ class Sponsor:
         self._store.save(Invitations(kept))
         self._issued = {each.invitation.id: each for each in kept}
         return issued
+
+
+def _last_removal(roster: Roster | None) -> str:
+    return roster.removals[-1].id if roster and roster.removals else ""

@@ -83,6 +83,9 @@ class Membership(Actor[Mail]):
             self._cancel_retry()
             self._cancel_retry = self.after(DISK_RETRY_S, CaughtUp())
 
+    def interrupt(self) -> None:
+        self._books.withhold_content()
+
     def _handle(self, message: Mail) -> None:
         match message:
             case Request(operation_id, operation):
@@ -162,7 +165,7 @@ class Membership(Actor[Mail]):
         if device not in survey.removed:
             if device not in survey.head.members:
                 raise EngineError(op.UNKNOWN_DEVICE)
-            if not survey.may_author:
+            if not survey.may_remove:
                 raise EngineError(op.DECISION_FIRST)
             books.commit(rules.remove(books.ledger, device, self.ports.random))
         return op.DeviceRemoved(views.yet_to_apply(books.survey, books.survey.removed[device]))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from uniclip_actors.actors.membership import rules, views
 from uniclip_actors.actors.membership.ledger import Ledger, germinate
 from uniclip_actors.actors.membership.store import Store
@@ -45,6 +47,12 @@ class Books:
             self._unsaved_pauses -= survey.paused
         finally:
             self._publish()
+
+    def withhold_content(self) -> None:
+        """No removal can be heard while this actor is not running, so nothing may flow."""
+        if roster := self._roster:
+            peers = {device: replace(peer, syncs=False) for device, peer in roster.peers.items()}
+            self._actor.publish(replace(roster, peers=peers))
 
     def _publish(self) -> None:
         before = self._roster

@@ -6,6 +6,7 @@ from typing import Any
 from uniclip_actors.actors.membership import rules
 from uniclip_actors.actors.membership.books import Books
 from uniclip_actors.actors.membership.gossip import Gossip
+from uniclip_actors.actors.membership.survey import subject
 from uniclip_actors.crypto import lineage
 from uniclip_actors.crypto.lineage import Node
 from uniclip_actors.messages.base import Message
@@ -67,7 +68,7 @@ class Gate:
         reply: Candidate | Commit | Refused
         if entrance := self._entrance(admit):
             reply = Commit(admit.join_id, entrance.signed)
-        elif refusal := admit.refusal or self._obstacle(admit.device):
+        elif refusal := admit.refusal or self._obstacle(admit):
             self._reconciler.cancel(admit.device)
             reply = Refused(admit.join_id, refusal)
         elif not (prepared and prepared.entry and prepared.head == survey.head.id):
@@ -86,12 +87,14 @@ class Gate:
         for node in head.ancestry() if member and self._books.ledger.group else ():
             if node.members.get(admit.device) != member:
                 break
-            if isinstance(node.event, Add | Rejoin) and node.event.join_id == admit.join_id:
+            if _completes(node, admit):
                 return node
         return None
 
-    def _obstacle(self, device: str) -> Refusal | None:
-        survey = self._books.survey
+    def _obstacle(self, admit: Admit) -> Refusal | None:
+        survey, device = self._books.survey, admit.device
+        if any(_completes(node, admit) for node in survey.path):
+            return Refusal.USED  # It has been removed since.
         if not survey.may_author:
             return Refusal.SPONSOR_UNDECIDED if survey.ledger.group else Refusal.SPONSOR_LEFT
         full = len(survey.head.members.keys() - {device}) >= lineage.MEMBERS_MAX
@@ -122,3 +125,9 @@ class Gate:
             return Refused(admit.join_id, Refusal.INVALID)
         self._books.commit(ledger)
         return Commit(admit.join_id, ledger.head.signed)
+
+
+def _completes(node: Node, admit: Admit) -> bool:
+    event = node.event
+    is_of_join = isinstance(event, Add | Rejoin) and event.join_id == admit.join_id
+    return is_of_join and subject(node) == admit.device

@@ -150,8 +150,10 @@ class Mover:
         if not (recovery and recovery.ticket and recovery.event and device == recovery.server):
             return
         node = self._own_node(recovery.event)
+        # The server may have joined since a rejoin that another had applied.
+        at = next(each for each in (node, *ledger.nodes.values()) if device in each.members)
         with suppress(ProtocolError):
-            lineage.verify(node.members[device].signing_key, signed)
+            lineage.verify(at.members[device].signing_key, signed)
             if decode(signed.body, Package) == Package(recovery.ticket, node.id):
                 self._books.commit(ledger.marked(recovery=replace(recovery, granted=True)))
                 self._asked = None

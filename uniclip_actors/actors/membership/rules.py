@@ -16,6 +16,8 @@ SUFFIX_BYTES_MAX = 64 << 20
 STRANGER_BYTES_MAX = 4 << 20
 STRANGERS_MAX = 4
 """Only so many unknown devices may have unfinished suffixes saved."""
+NOTE_BYTES_MAX = 512
+"""Notes are passed on as they were signed, and a page of them must fit in one message."""
 
 
 def settle(ledger: Ledger) -> Survey:
@@ -172,7 +174,8 @@ def take_notes(survey: Survey, sender: str, notes: tuple[Signed, ...]) -> Ledger
             wanted = note.author == sender and bool(about and isinstance(about.event, Remove))
         else:
             wanted = sender in survey.head.members
-        if wanted and (author := survey.head.members.get(note.author)):
+        author = survey.head.members.get(note.author)
+        if wanted and author and len(signed.body) <= NOTE_BYTES_MAX:
             lineage.verify(author.signing_key, signed)
             ledger = ledger.noted(signed)
     return ledger

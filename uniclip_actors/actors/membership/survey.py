@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uniclip_actors.actors.membership.ledger import Ledger
 from uniclip_actors.crypto import lineage
 from uniclip_actors.crypto.lineage import Node
-from uniclip_actors.messages.lineage import Add, Remove
+from uniclip_actors.messages.lineage import Add, Decision, Remove
 from uniclip_actors.messages.operations.membership import ChoiceOption, Relation
 
 
@@ -142,6 +142,18 @@ class Survey:
     @property
     def may_author(self) -> bool:
         return bool(self.ledger.group) and not self.pending and not self.ledger.marks.recovery
+
+    @property
+    def may_remove(self) -> bool:
+        """Once the user has rejected a removal here, further ones do not hold theirs back.
+
+        A thief could issue them for ever. They still pause their targets, from their own branch.
+        """
+        ledger = self.ledger
+        notes = (note for _, note in ledger.notes.values() if isinstance(note, Decision))
+        rejected = (ledger.nodes.get(note.subject) for note in notes if self.rejected(note.subject))
+        here = any(not node or (node.parent or node).id == self.head.id for node in rejected)
+        return self.may_author or (here and not ledger.marks.recovery)
 
     @property
     def decisions_waiting(self) -> int:

@@ -76,6 +76,9 @@ def merge_path(
     require(update.leaf.source == Source.COMMIT, "leaf is not from a commit")
     require(update.leaf.parent_hash == parent_hash, "bad parent hash")
     update.leaf.verify(place(group_id, sender))
+    # Nothing can be sealed to a key of low order, so one in the tree would block removals.
+    for key in (update.leaf.encryption_key, *publics):
+        sodium.dh(bytes(SECRET_BYTES), key)
     tree.set_path(sender, update.leaf, parents)
 
 
