@@ -1,6 +1,8 @@
 """Puts an engine together, and is what its host calls."""
 
 import atexit
+import gc
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -21,7 +23,7 @@ from uniclip_actors.actors.session.actor import SessionSupervisor
 from uniclip_actors.actors.space.actor import SpaceSession
 from uniclip_actors.actors.workspace.actor import Workspace
 from uniclip_actors.crypto.sodium import argon2id
-from uniclip_actors.messages.base import Operation
+from uniclip_actors.messages.base import Event, Operation
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import (
     CANCELLED,
@@ -31,6 +33,7 @@ from uniclip_actors.messages.errors import (
     EngineError,
     ProtocolError,
 )
+from uniclip_actors.messages.events.engine import OperationFinished
 from uniclip_actors.messages.inspection import Inspection, LinkView
 from uniclip_actors.messages.mail.engine import ENGINE, Submitted, Withdrawn
 from uniclip_actors.messages.mail.network import Presence
@@ -92,6 +95,7 @@ class Engine(Facade):
             lease.close()
 
         engine = cls(config, capabilities, ports, release)
+        engine.observers.append(_free_keys)
         atexit.register(engine.close)
         return engine
 
@@ -138,6 +142,8 @@ class Engine(Facade):
             deadline_s = operation.deadline_s if deadline_s is None else float(deadline_s)
         except (ProtocolError, AttributeError, TypeError, ValueError, OverflowError):
             raise EngineError(INVALID_OPERATION) from None
+        if math.isnan(deadline_s):  # It would disorder every other timer.
+            raise EngineError(INVALID_OPERATION)
         pending: Pending[R] = self._desk.open(self._ports.random(16).hex())
         self.bus.post(ENGINE.name, Submitted(pending.id, operation, deadline_s), HOST, pending.id)
         return pending
@@ -172,3 +178,9 @@ class Engine(Facade):
         serves = self._dispatch and self._dispatch.thread is threading.current_thread()
         if serves or self._ports.threads.owns_current_thread():
             raise EngineError(WOULD_DEADLOCK)
+
+
+def _free_keys(event: Event) -> None:
+    """An actor that has ended is a cycle of objects, which an idle process may never collect."""
+    if isinstance(event, OperationFinished) and event.operation in ("Lock", "FactoryReset"):
+        gc.collect()

@@ -68,7 +68,7 @@ class Actor(Generic[M]):
         return self._cell.ending
 
     def own(self, resource: C) -> C:
-        """Closes `resource` when the actor ends, after its last worker has returned."""
+        """Closes `resource` when the actor ends, after its workers unless one is stuck."""
         return self._cell.resources.enter_context(closing(resource))
 
     def fail(self, failure: Failure) -> None:

@@ -113,14 +113,18 @@ class Cell:
         )
 
     def disown(self) -> None:
-        """Cuts a stuck actor off. It keeps its resources, which its worker may still be using."""
+        """Cuts a stuck actor off. Once its own thread is free, that closes its resources."""
         self._ended = self.ending = True
+        self.post(Stop())
         self._gauges.state = "stopped"
         self._bus.detach(self.name, self._inbox, forget_facts=True)
         self._inbox.close()
 
     def _deliver(self, letter: Letter) -> None:
         if self._ended:
+            # If it was disowned, its stores are still open, and its next life cannot have them.
+            self._quietly(self.resources.close)
+            self._actor = None
             return
         gauges, message = self._gauges, letter.message
         self.operation = letter.operation

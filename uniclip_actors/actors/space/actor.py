@@ -132,7 +132,7 @@ class SpaceSession(Actor[Mail]):
             case op.Unlock(passphrase):
                 self._prove(passphrase, folder.unlock, done)
             case op.Lock():
-                self._roster, self._changes.locked_on_purpose = None, True
+                self._changes.locked_on_purpose = True
                 add(folder.lock, done, Stops.ALL)
             case op.ChangePassphrase(new, current):
                 change = partial(folder.change_passphrase, passphrase=keys.normalised(new))
@@ -250,6 +250,8 @@ class SpaceSession(Actor[Mail]):
     def _announce(self, changed: Changed) -> None:
         old, new = self._view, changed.view
         self._view = new
+        if not new.space:
+            self._roster = None  # It holds the epoch's key.
         self.publish(Concerns((changed.damage.advice,) if changed.damage else ()))
         if not old or old.settings != new.settings:
             self.publish(CurrentSettings(new.settings))

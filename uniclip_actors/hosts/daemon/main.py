@@ -37,6 +37,7 @@ def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> N
     _keep_secrets_off_disk()
     use_one_heap()
     start_logging(folders.logs)
+    gc.freeze()  # Modules last, so collections need not walk them. Actors, with their keys, do not.
     try:
         with ExitStack() as stack:
             server = _start(stack, folders, launch.options, launch.passphrase)
@@ -45,7 +46,6 @@ def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> N
                 if hasattr(signal, name):
                     signal.signal(getattr(signal, name), lambda *_: server.stop())
             logger.info("daemon {} started", VERSION)
-            gc.freeze()  # What start-up built lasts, so collections need not walk it.
             gc.enable()
             ready()
             server.serve()
