@@ -111,7 +111,7 @@ def test_the_tree_shows_where_a_stuck_actor_is(tmp_path):
             views = engine.inspect().tree.children
             return [(it.name, it.handling) for it in views if it.handling_s > 0.2]
 
-        wait_for(lambda: ("clipboard sync", "Roster") in stuck())
+        wait_for(lambda: {("clipboard sync", it) for it in ("Roster", "MemosRead")} & set(stuck()))
         release.set()
 
 

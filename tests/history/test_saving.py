@@ -169,6 +169,8 @@ def test_a_crash_during_a_copy_leaves_it_whole_or_absent(point):
         a.crash_at_commit(point)
         with pytest.raises(NodeCrashedError):
             copy(a, last)
+            world.advance(5)  # The last two points belong to clipboard sync's later commit.
+            a.execute(op.QueryStatus())
         a.restart()
         *extra, newest = entries(a)[:-49]
         assert previews(a)[-50:] == texts[::-1] and newest.preview == "n49"

@@ -368,3 +368,25 @@ def test_a_crash_at_any_commit_of_a_copy_loses_and_doubles_nothing(world, pair, 
         assert (b.text, previews(a), previews(b)) == ("once", ["once"], ["once"])
     else:
         assert victim == 0 and all(previews(node) in ([], ["once"]) for node in pair)
+
+
+def test_acknowledged_copies_are_still_active_and_owed_after_a_crash_straight_afterwards(world):
+    a, b, c = world.paired("a", "b", "c")
+    cut_off(world, [a])
+    points = a.disk.points
+    a.execute(op.SendText("for b", targets=(b.id,)))
+    a.execute(op.SendText("for c", targets=(c.id,)))
+    assert a.disk.points - points == 2 * 2, "a copy is one commit"
+    a.restart()
+    assert a.execute(op.Paste()).get("text/plain") == b"for c"
+    world.heal()
+    world.advance(60)
+    assert (previews(b), previews(c)) == (["for b"], ["for c"])
+
+
+def test_an_accepted_clip_is_still_active_after_a_crash_straight_afterwards(pair):
+    a, b = pair
+    a.execute(op.SendText("accepted"))
+    a.crash()
+    b.restart()
+    assert b.execute(op.Paste()).get("text/plain") == b"accepted"

@@ -112,6 +112,10 @@ class Cell:
             job, lambda outcome: self.post(WorkReturned(outcome, failed), operation)
         )
 
+    @property
+    def failed(self) -> bool:
+        return self._failure is not None
+
     def disown(self) -> None:
         """Cuts a stuck actor off. Once its own thread is free, that closes its resources."""
         self._ended = self.ending = True

@@ -30,10 +30,9 @@ class Active:
         self.snapshot: Snapshot | None = None
         """The active content, while it is small or not yet saved."""
         self._actor = actor
-        self._store = store
         self._peers = peers
         self._highest_ms = self.register.stamp[0]
-        self._stored = self.register
+        self._lasting = self.register
         self._announced = self.view()
         self._cancel_pass_on: Callable[[], None] = lambda: None
 
@@ -50,7 +49,7 @@ class Active:
     def would_take(self, stamp: Stamp) -> bool:
         return self.register.is_older_than(stamp, self._actor.ports.clock.now_ms())
 
-    def advance(self, activation: Activation, snapshot: Snapshot) -> None:
+    def advance(self, activation: Activation, snapshot: Snapshot | None) -> None:
         """The system clipboard has held this clip. It becomes active unless a newer one is."""
         if self.would_take(activation.stamp):
             self.register, self.snapshot = Register(activation.stamp, activation), snapshot
@@ -76,19 +75,18 @@ class Active:
         if self.register.holds(capture_id):
             self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
 
+    def lasting_register(self) -> Register:
+        """The register as it should be after a crash. A clip counts once history has it."""
+        register = self.register
+        return register if register.entry_id or not register.activation else self._lasting
+
     @property
     def changed(self) -> bool:
-        """There is something to store. A clip counts once history has it."""
-        register = self.register
-        return register is not self._stored and bool(register.entry_id or not register.activation)
+        return self.lasting_register() is not self._lasting
 
-    def store(self) -> None:
+    def announce(self) -> None:
         if self.changed:
-            self._store.put_register(self.register)
-
-    def committed(self) -> None:
-        if self.changed:
-            self._stored = self.register
+            self._lasting = self.register
             if (view := self.view()) != self._announced:
                 self._announced = view
                 self._actor.emit(ActiveClipboardChanged(view))

@@ -4,10 +4,11 @@ from functools import partial
 from typing import assert_never
 
 from uniclip_actors.actors.clipboard.active import Active, PassOnDue
-from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.archive import Archive, Memo
 from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
 from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
 from uniclip_actors.actors.clipboard.files import Files
+from uniclip_actors.actors.clipboard.journal import CommitDue, Journal
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.purging import Purging
@@ -15,6 +16,7 @@ from uniclip_actors.actors.clipboard.recall import Recall
 from uniclip_actors.actors.clipboard.receiving import Receiving
 from uniclip_actors.actors.clipboard.sending import Copy, Digested, PatienceOver, Sending
 from uniclip_actors.actors.clipboard.store import Store
+from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import (
     CLIPBOARD,
@@ -36,6 +38,7 @@ from uniclip_actors.messages.mail.history import (
     ClipMissing,
     ClipNotSaved,
     ClipSaved,
+    MemosRead,
 )
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import (
@@ -66,6 +69,7 @@ Mail = (
     | ClipboardAnswered
     | Digested
     | StreamEnded
+    | CommitDue
     | PassOnDue
     | PatienceOver
 )
@@ -78,7 +82,7 @@ class ClipboardSync(Actor[Mail]):
         super().__init__(cell)
         self._store = store = Store(self, profile, space)
         self._peers = peers = Peers(self, profile.device_id, space.id)
-        self._archive = archive = Archive(self)
+        self._archive = archive = Archive(self, store.mark)
         self._bulk = Bulk(self)
         self._files = files = Files(self)
         self._active = active = Active(self, store, peers)
@@ -90,9 +94,33 @@ class ClipboardSync(Actor[Mail]):
         self._purging = Purging(self, outbox, self._erase)
         self._watching = False
         self._in_use: EntriesInUse | None = None
-        self._publish_in_use()
+        self._journal = Journal(self, store, archive, active, outbox)
+        self._held: list[Mail] | None = []
+        """The mail that comes before the records are repaired."""
+        archive.read_memos(space.id, self._repair)
 
     def receive(self, message: Mail) -> None:
+        if self._held is not None and not isinstance(message, MemosRead | Restarted):
+            self._held.append(message)
+            return
+        self._handle(message)
+        if self._journal.keep_up(repairable=_is_repairable(message)):
+            self._publish_in_use()
+        self._sending.finish_operations()
+
+    def _repair(self, memos: list[tuple[str, Memo]]) -> None:
+        self._journal.repair(memos)
+        self._publish_in_use()
+        held, self._held = self._held or [], None
+        for message in held:
+            try:
+                self.receive(message)
+            except EngineError as error:
+                if not isinstance(message, Request):
+                    raise
+                self.finish(message.id, error.failure)
+
+    def _handle(self, message: Mail) -> None:
         match message:
             case ClipboardChanged(snapshot):
                 self._board.changed(snapshot)
@@ -100,7 +128,7 @@ class ClipboardSync(Actor[Mail]):
                 self._hear(device, inner)
             case ClipboardAnswered(outcome):
                 self._board.answered(outcome)
-            case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing():
+            case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing() | MemosRead():
                 self._archive.answered(message)
             case Request(id, operation):
                 self._perform(id, operation)
@@ -114,6 +142,8 @@ class ClipboardSync(Actor[Mail]):
                 self._sending.send_files(message)
             case WithdrawFiles(digest, device):
                 self._outbox.withdraw(digest, device)
+            case CommitDue():
+                self._journal.catch_up()
             case PassOnDue():
                 self._active.pass_on(message)
             case PatienceOver(operation_id):
@@ -137,7 +167,6 @@ class ClipboardSync(Actor[Mail]):
                     self._files.ask_again()
             case _:
                 assert_never(message)
-        self._commit()
 
     def summary(self) -> str:
         return f"{len(self._outbox.parcels())} owed, {len(self._receiving)} arriving"
@@ -148,6 +177,8 @@ class ClipboardSync(Actor[Mail]):
 
     def interrupt(self) -> None:
         self._bulk.interrupt()
+        if not self._cell.failed:
+            self._journal.catch_up()
 
     def _perform(self, id: str, operation: op.ClipboardOperation) -> None:
         match operation:
@@ -188,6 +219,7 @@ class ClipboardSync(Actor[Mail]):
                 self._peers.compare_clocks(device, sent_at_ms)
                 if wants_greeting:
                     self._greet(device)
+                self._journal.catch_up()
                 self._outbox.greeted(
                     device,
                     wants_missed=wants_missed or self._peers.settings.sync.catch_up == "all",
@@ -234,19 +266,8 @@ class ClipboardSync(Actor[Mail]):
 
     def _erase(self, entry_ids: tuple[str, ...]) -> None:
         self._forget(entry_ids)
-        self._commit()
+        self._journal.commit()
         self._store.database.scrub()
-
-    def _commit(self) -> None:
-        """One commit holds all that a message changed. Hosts hear of it afterwards."""
-        if self._active.changed or self._outbox.changed:
-            with self._store.database.transaction():
-                self._active.store()
-                self._outbox.store()
-            self._active.committed()
-            self._outbox.committed()
-            self._publish_in_use()
-        self._sending.finish_operations()
 
     def _publish_in_use(self) -> None:
         owed = {parcel.entry_id: 0 for parcel in self._outbox.parcels() if parcel.entry_id}
@@ -255,3 +276,12 @@ class ClipboardSync(Actor[Mail]):
             self._in_use = in_use
             self.publish(in_use)
         self._files.publish_in_use(self._active.register.activation, self._outbox.lasting())
+
+
+def _is_repairable(message: Mail) -> bool:
+    """Whether what a message changes follows from history's memos. A repeated save leaves none."""
+    match message:
+        case ClipSaved(duplicate=False) | FromPeer(message=wire.Receipt()):
+            return True
+        case _:
+            return False

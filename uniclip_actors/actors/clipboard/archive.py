@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.mail.clipboard import CLIPBOARD
 from uniclip_actors.messages.mail.history import (
     HISTORY,
@@ -11,31 +13,61 @@ from uniclip_actors.messages.mail.history import (
     ClipNotSaved,
     ClipSaved,
     LoadClip,
+    MemosRead,
+    ReadMemos,
     SaveClip,
 )
-from uniclip_actors.messages.values import Clip
+from uniclip_actors.messages.values import Clip, Snapshot
+from uniclip_actors.messages.wire.clipboard import Activation
 from uniclip_actors.runtime.actor import Actor
+
+Question = SaveClip | LoadClip | ReadMemos
+Answer = ClipSaved | ClipNotSaved | ClipLoaded | ClipMissing | MemosRead
+
+
+class Memo(Message, frozen=True):
+    """What a saved clip means for the register and the deliveries."""
+
+    activation: Activation
+    on_clipboard: bool
+    owed: bool
 
 
 class Archive:
-    def __init__(self, actor: Actor[Any]) -> None:
+    def __init__(self, actor: Actor[Any], mark: str) -> None:
+        self.answered_mark = mark
+        """This actor's memory reflects history's saves up to here."""
+        self.settled_mark = mark
+        """And its store, up to here."""
         self._actor = actor
-        self._asked: dict[str, tuple[SaveClip | LoadClip, Callable[[Any], None]]] = {}
+        self._asked: dict[str, tuple[Question, Callable[[Any], None]]] = {}
 
-    def save(self, clip: Clip, then: Callable[[ClipSaved | ClipNotSaved], None]) -> None:
-        self._ask(SaveClip(self._actor.new_id(), clip, CLIPBOARD), then)
+    def save(
+        self, snapshot: Snapshot, memo: Memo, then: Callable[[ClipSaved | ClipNotSaved], None]
+    ) -> None:
+        token, clip = self._actor.new_id(), Clip(memo.activation.capture, snapshot)
+        self._ask(SaveClip(token, clip, CLIPBOARD, encode(memo), self.settled_mark), then)
+
+    def read_memos(self, space_id: str, then: Callable[[list[tuple[str, Memo]]], None]) -> None:
+        def opened(answer: MemosRead) -> None:
+            memos = [(entry_id, decode(memo, Memo)) for entry_id, memo in answer.memos]
+            then([each for each in memos if each[1].activation.space == space_id])
+
+        self._ask(ReadMemos(self._actor.new_id(), self.settled_mark, CLIPBOARD), opened)
 
     def load(self, which: str | bytes, then: Callable[[ClipLoaded | ClipMissing], None]) -> None:
         self._ask(LoadClip(self._actor.new_id(), which, CLIPBOARD), then)
 
-    def answered(self, answer: ClipSaved | ClipNotSaved | ClipLoaded | ClipMissing) -> None:
+    def answered(self, answer: Answer) -> None:
         if asked := self._asked.pop(answer.token, None):
+            if isinstance(answer, ClipSaved | MemosRead):
+                self.answered_mark = answer.mark
             asked[1](answer)
 
     def ask_again(self) -> None:
         for question, _ in self._asked.values():
             self._actor.tell(HISTORY, question)
 
-    def _ask(self, question: SaveClip | LoadClip, then: Callable[[Any], None]) -> None:
+    def _ask(self, question: Question, then: Callable[[Any], None]) -> None:
         self._asked[question.token] = question, then
         self._actor.tell(HISTORY, question)

@@ -46,7 +46,7 @@ class _Session:
 
 
 class Outbox:
-    """Its changes reach the disk, and then the host, through `store` and `committed`."""
+    """Its changes reach the disk through `store`, and the host through `announce`."""
 
     def __init__(self, actor: Actor[Any], store: Store, peers: Peers, archive: Archive) -> None:
         self._actor = actor
@@ -57,7 +57,9 @@ class Outbox:
         self._sessions: defaultdict[str, _Session] = defaultdict(_Session)
         self._early: dict[str, dict[str, DeliveryState]] = {}
         """Receipts that came before history had saved the clip, by capture id."""
-        self._changes: list[tuple[Parcel, str, DeliveryState, bool]] = []
+        self._unannounced: list[tuple[Parcel, str, DeliveryState]] = []
+        self._unstored: dict[str, dict[str, tuple[Parcel, DeliveryState, bool]]] = {}
+        """By entry and device: the latest state, and whether the row has yet to be made."""
         for device, parcel in store.undelivered(DeliveryState.PENDING):
             self._owed[device][parcel.id] = parcel
 
@@ -73,17 +75,24 @@ class Outbox:
         ]
 
     def deliveries(self, entry_id: str) -> tuple[Delivery, ...]:
-        stored = self._store.deliveries(entry_id).items()
-        return tuple(Delivery(device, self._shown(device, state)) for device, state in stored)
+        states = self._store.deliveries(entry_id)
+        states |= {device: row[1] for device, row in self._unstored.get(entry_id, {}).items()}
+        return tuple(
+            Delivery(device, self._shown(device, states[device])) for device in sorted(states)
+        )
 
     def is_on_its_way(self, parcel: Parcel) -> bool:
         sessions = self._peers.presence.content
         return any(parcel.id in self._owed[device] for device in sessions)
 
-    def add(self, parcel: Parcel, snapshot: Snapshot) -> None:
+    def owe(self, parcel: Parcel) -> None:
         self._early[parcel.id] = {}
         for device in parcel.activation.audience:
             self._owed[device][parcel.id] = parcel
+
+    def add(self, parcel: Parcel, snapshot: Snapshot) -> None:
+        self.owe(parcel)
+        for device in parcel.activation.audience:
             has_room = len(self._sessions[device].offered) < OFFERS_IN_FLIGHT_MAX
             if has_room and self._peers.may_serve(device, parcel.activation):
                 self.offer(device, parcel.activation, snapshot, live=True)
@@ -93,7 +102,7 @@ class Outbox:
         early = self._early.pop(parcel.id)
         self.supersede(parcel.activation)
         for device in parcel.activation.audience:
-            self._changes.append((parcel, device, early.get(device, DeliveryState.PENDING), True))
+            self._note(parcel, device, early.get(device, DeliveryState.PENDING), is_new=True)
             self._catch_up(device)
 
     def not_saved(self, parcel: Parcel) -> None:
@@ -162,7 +171,8 @@ class Outbox:
         if wants_missed and self._peers.settings.sync.automatic and not session.missed:
             superseded = DeliveryState.SUPERSEDED
             missed = [parcel for _, parcel in self._store.undelivered(superseded, device)]
-            missed += [each[0] for each in self._changes if each[1:3] == (device, superseded)]
+            rows = (rows[device] for rows in self._unstored.values() if device in rows)
+            missed += [parcel for parcel, state, _ in rows if state is superseded]
             session.missed = sorted(missed, key=lambda it: it.activation.stamp, reverse=True)
         self._catch_up(device)
 
@@ -184,23 +194,37 @@ class Outbox:
                 del owed[parcel.id]
                 self._sessions[device].offered.pop(parcel.id, None)
                 self._tell_files(parcel, device, DeliveryState.CANCELLED)
-        self._changes = [change for change in self._changes if change[0].entry_id not in gone]
+        for entry_id in gone:
+            self._unstored.pop(entry_id, None)
 
     @property
     def changed(self) -> bool:
-        return bool(self._changes)
+        return bool(self._unannounced)
 
     def store(self) -> None:
-        for parcel, device, state, is_new in self._changes:
-            write = self._store.put_delivery if is_new else self._store.settle_delivery
-            write(parcel, device, state)
+        for rows in self._unstored.values():
+            for device, (parcel, state, is_new) in rows.items():
+                write = self._store.put_delivery if is_new else self._store.settle_delivery
+                write(parcel, device, state)
 
-    def committed(self) -> None:
-        for parcel, device, state, _ in self._changes:
+    def stored(self) -> None:
+        self._unstored.clear()
+
+    def announce(self) -> None:
+        for parcel, device, state in self._unannounced:
             assert parcel.entry_id
             self._actor.emit(DeliveryChanged(parcel.entry_id, device, self._shown(device, state)))
             self._tell_files(parcel, device, state)
-        self._changes.clear()
+        self._unannounced.clear()
+
+    def _note(self, parcel: Parcel, device: str, state: DeliveryState, *, is_new: bool) -> None:
+        assert parcel.entry_id
+        self._unannounced.append((parcel, device, state))
+        rows = self._unstored.setdefault(parcel.entry_id, {})
+        if is_new or device not in rows:
+            rows[device] = parcel, state, is_new
+        elif rows[device][0].id == parcel.id:  # Otherwise a later copy has taken the row.
+            rows[device] = parcel, state, rows[device][2]
 
     def _tell_files(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
         if parcel.lasting and state is not DeliveryState.PENDING:
@@ -213,7 +237,7 @@ class Outbox:
     def _settle(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
         self._owed[device].pop(parcel.id, None)
         if parcel.entry_id:
-            self._changes.append((parcel, device, state, False))
+            self._note(parcel, device, state, is_new=False)
         else:
             self._early[parcel.id][device] = state
 

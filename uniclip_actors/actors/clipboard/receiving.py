@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.archive import Archive, Memo
 from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.bulk import Bulk
 from uniclip_actors.actors.clipboard.files import Files, names_files
@@ -177,8 +177,8 @@ class Receiving:
     def _written(self, attempt: _Attempt, snapshot: Snapshot, succeeded: bool) -> None:
         if succeeded:
             self._active.advance(attempt.activation, snapshot)
-        clip = Clip(attempt.activation.capture, snapshot)
-        self._archive.save(clip, partial(self._saved, attempt))
+        memo = Memo(attempt.activation, on_clipboard=succeeded, owed=False)
+        self._archive.save(snapshot, memo, partial(self._saved, attempt))
 
     def _saved(self, attempt: _Attempt, answer: ClipSaved | ClipNotSaved) -> None:
         activation, sender = attempt.activation, next(iter(attempt.senders))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive
+from uniclip_actors.actors.clipboard.archive import Archive, Memo
 from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.files import Files, names_files
 from uniclip_actors.actors.clipboard.outbox import Outbox
@@ -141,7 +141,8 @@ class Sending:
         self._outbox.add(parcel, snapshot)
         if copy.on_clipboard:
             self._active.advance(activation, snapshot)
-        self._archive.save(Clip(capture, snapshot), partial(self._saved, copy, parcel))
+        memo = Memo(activation, copy.on_clipboard, owed=True)
+        self._archive.save(snapshot, memo, partial(self._saved, copy, parcel))
 
     def stop_waiting(self, operation_id: str) -> None:
         if (waiting := self._waiting.get(operation_id)) and waiting.cancel_patience:
@@ -149,7 +150,7 @@ class Sending:
             waiting.cancel_patience = None
 
     def finish_operations(self) -> None:
-        """Called when the deliveries on disk are up to date."""
+        """Called when the deliveries are on disk, or can be repaired from what is."""
         for operation_id, waiting in list(self._waiting.items()):
             if not waiting.cancel_patience or not self._outbox.is_on_its_way(waiting.parcel):
                 self.stop_waiting(operation_id)

@@ -54,21 +54,22 @@ class Store:
         disk, path = actor.ports.disk, profile.data_folder / "clipboard.db"
         database = RenewableDatabase(disk, path, profile.database_key, SCHEMA, actor.fail)
         self.database = actor.own(database)
-        self.register = self._register_of_this_space()
+        self.register, self.mark = self._register_of_this_space()
 
-    def _register_of_this_space(self) -> Register:
+    def _register_of_this_space(self) -> tuple[Register, str]:
         """The old space's deliveries end with it, so nothing is offered to the new one."""
         sealed = self.database.value("SELECT sealed FROM register WHERE space = ?", self._space_id)
         if sealed:
-            return decode(self._opened(sealed, "register", self._space_id), Register)
+            return decode(self._opened(sealed, "register", self._space_id), tuple[Register, str])
         with self.database.transaction():
             self.database.execute("DELETE FROM register")
             self.database.execute("DELETE FROM deliveries WHERE activation IS NOT NULL")
-            self.put_register(Register())
-        return Register()
+            self.put_register(Register(), "")
+        return Register(), ""
 
-    def put_register(self, register: Register) -> None:
-        sealed = self._vault.seal(encode(register), "register", self._space_id)
+    def put_register(self, register: Register, mark: str) -> None:
+        """`mark` is that of the latest save in history that this store reflects."""
+        sealed = self._vault.seal(encode((register, mark)), "register", self._space_id)
         self.database.execute("REPLACE INTO register VALUES (?, ?)", self._space_id, sealed)
 
     def put_delivery(self, parcel: Parcel, device: str, state: DeliveryState) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import assert_never
 
-from uniclip_actors.actors.history import marking, queries, reading, saving, targets
+from uniclip_actors.actors.history import marking, memos, queries, reading, saving, targets
 from uniclip_actors.actors.history.archive import BLOBS, DATABASE, Archive
 from uniclip_actors.actors.history.backup import Backups
 from uniclip_actors.actors.history.upkeep import RoundDue, SweepDue, Upkeep
@@ -19,6 +19,7 @@ from uniclip_actors.messages.mail.history import (
     LoadClip,
     ReadChanges,
     ReadFileEntries,
+    ReadMemos,
     SaveClip,
 )
 from uniclip_actors.messages.mail.space import CurrentSettings, Profile, Space
@@ -83,6 +84,8 @@ class History(Actor[Mail]):
                 self._perform(id, operation)
             case LoadClip():
                 tasks.start(reading.load(archive, message))
+            case ReadMemos():
+                tasks.start(memos.read(archive, message))
             case ReadChanges():
                 tasks.start(reading.read_changes(archive, message))
             case ReadFileEntries():

@@ -1,5 +1,6 @@
 """Saving a clip: its blobs first, and then one commit."""
 
+from uniclip_actors.actors.history import memos
 from uniclip_actors.actors.history.archive import Archive
 from uniclip_actors.actors.history.content import Parts, Summary, blob_names, text_of
 from uniclip_actors.actors.history.entries import recaptured
@@ -14,15 +15,16 @@ from uniclip_actors.runtime.tasks import outcome_of
 
 async def save(archive: Archive, ask: SaveClip) -> None:
     async with archive.arrivals:
-        outcome = await outcome_of(_save(archive, ask.token, ask.clip))
+        outcome = await outcome_of(_save(archive, ask))
         if outcome == STORAGE_DAMAGED:
             archive.start_anew()
-            outcome = await outcome_of(_save(archive, ask.token, ask.clip))
+            outcome = await outcome_of(_save(archive, ask))
     answer = ClipNotSaved(ask.token, outcome) if isinstance(outcome, Failure) else outcome
     archive.actor.tell(ask.reply_to, answer)
 
 
-async def _save(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure:
+async def _save(archive: Archive, ask: SaveClip) -> ClipSaved | Failure:
+    token, clip = ask.token, ask.clip
     entries, contents, snapshot = archive.entries, archive.contents, clip.snapshot
     if answer := _answer_for_repeat(archive, token, clip):
         return answer
@@ -30,10 +32,10 @@ async def _save(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure
     twin = archive.store.live(digest)
     parts = intact_parts(archive, twin)
     if twin and parts and (earlier := entries.summary(twin)):
-        return _commit(archive, token, clip, twin, parts, earlier.preview, twin.size)
+        return _commit(archive, ask, twin, parts, earlier.preview, twin.size)
     parts = contents.lay_out(snapshot)
     if not blob_names(parts):
-        return _commit(archive, token, clip, twin, parts, *describe(snapshot))
+        return _commit(archive, ask, twin, parts, *describe(snapshot))
 
     def prepare() -> tuple[str, int]:
         contents.write_blobs(snapshot, parts)
@@ -43,7 +45,7 @@ async def _save(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure
         preview, size = await archive.tasks.work(prepare)
         # Meanwhile the capture may have been retracted, or its twin deleted.
         return _answer_for_repeat(archive, token, clip) or _commit(
-            archive, token, clip, archive.store.live(digest), parts, preview, size
+            archive, ask, archive.store.live(digest), parts, preview, size
         )
 
     outcome = await outcome_of(write())
@@ -77,19 +79,20 @@ def _answer_for_repeat(archive: Archive, token: str, clip: Clip) -> ClipSaved | 
         return None
     if not (row := store.live(number)):
         return ENTRY_DELETED
-    return ClipSaved(token, store.entry_id(number), True) if intact_parts(archive, row) else None
+    if not intact_parts(archive, row):
+        return None
+    return ClipSaved(token, store.entry_id(number), True, memos.mark(store))
 
 
 def _commit(
     archive: Archive,
-    token: str,
-    clip: Clip,
+    ask: SaveClip,
     twin: Row | None,
     parts: Parts,
     preview: str,
     size: int,
 ) -> ClipSaved:
-    entries, capture, snapshot = archive.entries, clip.capture, clip.snapshot
+    entries, capture, snapshot = archive.entries, ask.clip.capture, ask.clip.snapshot
     copied_here = capture.origin == archive.profile.device_id
     summary = Summary(preview, capture, capture.origin, copied_here)
     now_ms = archive.actor.ports.clock.now_ms()
@@ -99,6 +102,7 @@ def _commit(
             entries.fill(twin.number, recaptured(entries.summary(twin), summary), parts)
         else:
             row = entries.add(summary, parts, snapshot.kind, size, now_ms)
+        memos.keep(entries, row, ask)
     record = entries.record(row, None if twin else text_of(snapshot), preview)
     archive.actor.publish(EntriesChanged(row.change - 1, (record,)))
-    return ClipSaved(token, record.entry.id, twin is not None)
+    return ClipSaved(ask.token, record.entry.id, twin is not None, memos.mark(archive.store))

@@ -32,6 +32,8 @@ CREATE TABLE blobs (number INTEGER, name TEXT, PRIMARY KEY (number, name)) WITHO
 CREATE TABLE tags (number INTEGER, key BLOB, name BLOB, PRIMARY KEY (number, key)) WITHOUT ROWID;
 CREATE INDEX by_tag ON tags (key);
 CREATE TABLE captures (id TEXT PRIMARY KEY, number INTEGER, at_ms INTEGER) WITHOUT ROWID;
+CREATE TABLE memos (
+    change INTEGER PRIMARY KEY, number INTEGER REFERENCES entries ON DELETE CASCADE, memo BLOB);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID
 """
 

@@ -2,7 +2,13 @@
 
 from uniclip_actors.messages.base import Address, Fact, Message
 from uniclip_actors.messages.mail.files import CopyFiles, FilesDescribed, FilesPlaced, WithdrawFiles
-from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing, ClipNotSaved, ClipSaved
+from uniclip_actors.messages.mail.history import (
+    ClipLoaded,
+    ClipMissing,
+    ClipNotSaved,
+    ClipSaved,
+    MemosRead,
+)
 from uniclip_actors.messages.mail.network import StreamFailed, StreamOpened
 
 
@@ -27,6 +33,7 @@ ClipboardMail = (
     ForgetEntries
     | ClipSaved
     | ClipNotSaved
+    | MemosRead
     | ClipLoaded
     | ClipMissing
     | StreamOpened

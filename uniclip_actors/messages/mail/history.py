@@ -18,6 +18,8 @@ class ClipSaved(Message, frozen=True):
     token: str
     entry_id: str
     duplicate: bool
+    mark: str
+    """Stands for this save and all before it."""
 
 
 class ClipNotSaved(Message, frozen=True):
@@ -35,6 +37,25 @@ class SaveClip(Message, frozen=True):
     token: str
     clip: Clip
     reply_to: Address[ClipSaved | ClipNotSaved]
+    memo: bytes = b""
+    """Kept in the same commit, for the asker to repair its own records from."""
+    settled: str = ""
+    """A mark, up to which the asker needs no memo any more."""
+
+
+class MemosRead(Message, frozen=True):
+    token: str
+    memos: tuple[tuple[str, bytes], ...]
+    """Each with the id of its entry, oldest first."""
+    mark: str
+
+
+class ReadMemos(Message, frozen=True):
+    """Is answered after the saves that were asked for before it."""
+
+    token: str
+    after: str
+    reply_to: Address[MemosRead]
 
 
 class ClipLoaded(Message, frozen=True):
@@ -133,6 +154,7 @@ class ReadFileEntries(Message, frozen=True):
 
 HistoryMail = (
     SaveClip
+    | ReadMemos
     | LoadClip
     | ReadChanges
     | ReadFileEntries
