@@ -53,7 +53,7 @@ def _warn_of_trouble() -> None:
     from uniclip_actors.messages.operations.engine import QueryStatus
 
     for concern in core.call(QueryStatus()).concerns:
-        if concern.startswith("History"):
+        if "history" in concern.casefold():
             core.warn(concern)
 
 
