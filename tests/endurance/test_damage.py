@@ -185,6 +185,8 @@ def check(scene, path, harm):
         assert scene.concerns()
         world.advance(3)
         assert not scene.use() or "partly damaged" in " ".join(scene.concerns())
+    if store in ("files", "file-blobs"):
+        assert scene.read()["file"] == FILE, "The peer did not give the file back."
 
 
 def survey(coordinator, *, killed, thorough):

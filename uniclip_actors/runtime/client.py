@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from uniclip_actors.messages.base import Event, Operation
-from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
+from uniclip_actors.messages.errors import STORAGE_UNAVAILABLE, EngineError, Failure, ProtocolError
 from uniclip_actors.messages.socket import (
     DAEMON_FOREIGN,
     DAEMON_GONE,
@@ -130,7 +130,9 @@ class Client:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 connection.connect(("127.0.0.1", tokens.port))
         except PermissionError as error:
-            raise EngineError(DAEMON_FOREIGN) from error
+            raise EngineError(
+                STORAGE_UNAVAILABLE if local.is_mine(path) else DAEMON_FOREIGN
+            ) from error
         except (OSError, msgspec.DecodeError) as error:
             raise EngineError(NO_DAEMON) from error
         if not local.is_same_user(connection):

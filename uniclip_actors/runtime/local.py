@@ -104,6 +104,13 @@ def at_socket_path(path: Path, use: Callable[[str], None]) -> None:
         use(str(link / path.name))
 
 
+def is_mine(path: Path) -> bool:
+    try:
+        return sys.platform != "win32" and path.lstat().st_uid == os.geteuid()
+    except OSError:
+        return False
+
+
 def is_same_user(connection: socket.socket) -> bool:
     """Backs up the socket's permissions, which alone decide where the system does not say."""
     if sys.platform != "linux" or connection.family != socket.AF_UNIX:
