@@ -5,13 +5,15 @@ from msgspec.structs import replace
 
 from tests.membership.script import Script
 from uniclip_actors import EngineError, Representation, Snapshot
+from uniclip_actors.actors.clipboard.bulk import STREAMS_MAX
+from uniclip_actors.actors.clipboard.receiving import Receiving
 from uniclip_actors.actors.membership.ledger import Ledger
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.hosts.clipboards import targets
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.lineage import Naming
 from uniclip_actors.messages.mail.membership import MEMBERSHIP, Admit
-from uniclip_actors.messages.mail.network import NETWORK, FromPeer, ToPeer
+from uniclip_actors.messages.mail.network import NETWORK, FromPeer, OpenStream, ToPeer
 from uniclip_actors.messages.values import CLIP_BYTES_MAX, TEXT, URI_LIST, Capture
 from uniclip_actors.messages.wire import admission, clipboard, membership
 from uniclip_actors.messages.wire.network import ServerNote, ServerNotes
@@ -211,3 +213,28 @@ def test_a_stream_of_removals_cannot_keep_the_user_from_removing_their_author(wo
     s.remove("a", "b")
     assert s.members("a") == "acd"
     assert s.view("a")["d"].paused
+
+
+def test_a_known_capture_id_cannot_stand_for_other_content(world):
+    a, b = world.paired("a", "b")
+    offers = heard_by(world, a, clipboard.Offer)
+    b.execute(op.SendText("honest"))
+    world.advance(1)
+    receipts = heard_by(world, a, clipboard.Receipt)
+    say(world, a, b, offer(a, b, id=offers[0].activation.capture.id))
+    assert [each.state for each in receipts] == ["declined"]
+    assert b.execute(op.QueryActiveClipboard()) is None
+
+
+def test_fetches_of_one_clip_cannot_take_a_thread_each_without_end(world, monkeypatch):
+    a, b = world.paired("a", "b")
+    offers, opened = heard_by(world, a, clipboard.Offer), []
+    monkeypatch.setattr(Receiving, "offered", lambda *_: None)
+    b.copy(snapshot((TEXT, bytes(3 << 20))))
+    world.advance(1)
+    world.watchers.append(lambda _, __, it: opened.append(isinstance(it.message, OpenStream)))
+    for number in range(200):
+        fetch = clipboard.Fetch(offers[0].activation.capture.id, str(number))
+        a.engine.bus.tell(NETWORK, ToPeer(b.id, fetch))
+    world.advance(1)
+    assert sum(opened) == STREAMS_MAX

@@ -24,6 +24,9 @@ from uniclip_actors.messages.wire.clipboard import (
 )
 from uniclip_actors.runtime.actor import Actor
 
+STREAMS_MAX = 64
+"""Served to one member at a time: one for each offer that it may hold."""
+
 
 class StreamEnded(Message, frozen=True):
     id: str
@@ -42,9 +45,12 @@ class Bulk:
         self._jobs: dict[str, Callable[[Stream], Any]] = {}
         self._fetches: dict[str, Callable[[Snapshot | None], None]] = {}
         self._streams: dict[str, Stream] = {}
+        self._served: dict[str, str] = {}
 
     def serve(self, device: str, stream_id: str, snapshot: Snapshot) -> None:
-        if stream_id not in self._jobs and stream_id not in self._streams:
+        has_room = list(self._served.values()).count(device) < STREAMS_MAX
+        if has_room and stream_id not in self._jobs and stream_id not in self._streams:
+            self._served[stream_id] = device
             self._open(device, stream_id, partial(_send, stream_id, snapshot))
 
     def fetch(
@@ -64,6 +70,7 @@ class Bulk:
         job = self._jobs.pop(message.id, None)
         if not isinstance(message, StreamOpened):
             self._streams.pop(message.id, None)
+            self._served.pop(message.id, None)
             if then := self._fetches.pop(message.id, None):
                 then(message.fetched if isinstance(message, StreamEnded) else None)
         elif job:

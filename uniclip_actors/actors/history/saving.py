@@ -79,6 +79,8 @@ def _answer_for_repeat(archive: Archive, token: str, clip: Clip) -> ClipSaved | 
         return None
     if not (row := store.live(number)):
         return ENTRY_DELETED
+    if (summary := archive.entries.summary(row)) and summary.capture.digest != clip.capture.digest:
+        return ENTRY_DELETED  # A member used the id again, to have that entry taken for its clip.
     if not intact_parts(archive, row):
         return None
     return ClipSaved(token, store.entry_id(number), True, memos.mark(store))
