@@ -29,9 +29,10 @@ class Invariants:
         """The nodes that may have moved it to the bin."""
         self.purged: defaultdict[str, list[Node]] = defaultdict(list)
         """The nodes that may have destroyed it."""
+        self.rosters: defaultdict[Node, list[Roster]] = defaultdict(list)
+        """Each that a node has published, oldest first."""
         self._world = world
         self._operations: list[tuple[Node, object, str, Pending[Any]]] = []
-        self._rosters: dict[Node, Roster] = {}
         self._unlawful: set[tuple[str, str, str, int]] = set()
         world.watchers.append(self._watch)
 
@@ -62,9 +63,9 @@ class Invariants:
             self._world.violate(f"goes quiet: the run passed {MESSAGES_MAX:,} messages")
         match letter.message:
             case Roster() as roster if receiver == NETWORK.name:
-                self._rosters[node] = roster
+                self.rosters[node].append(roster)
             case ToPeer(device, Offer() | Report() as content):
-                peer = self._rosters[node].peers.get(device) if node in self._rosters else None
+                peer = self.rosters[node][-1].peers.get(device) if self.rosters[node] else None
                 if not (peer and peer.active and peer.syncs):
                     self._unlawful.add(_identify(node.id, device, content))
             case FromPeer(device, Offer() | Report() as content):

@@ -48,6 +48,11 @@ class Story:
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
+    def ambush(self) -> None:
+        """Sometimes crashes a node at one of its next commits, so in the midst of this step."""
+        if self.chance(0.15):
+            self.random.choice(self.world.nodes).crash_at_commit(self.random.choice((1, 1, 2, 3)))
+
     def others(self, node: Node) -> list[Node]:
         return [each for each in self.world.nodes if each is not node and each.has_profile]
 

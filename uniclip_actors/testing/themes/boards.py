@@ -37,6 +37,7 @@ class Boards(Theme):
 
     def _add(self, node: Node) -> None:
         text = self.story.label("edit", node)
+        self.story.ambush()
         self.story.ask(node, _adding(text, text), lambda _: self._kept.append((node, text)))
 
     def _contend(self, node: Node) -> None:

@@ -32,6 +32,7 @@ class Clips(Theme):
         story = self.story
         text = story.label("clip", node)
         self.invariants.barred[text] += self._members.shut_out_by(node)
+        story.ambush()
         if story.chance(0.4):
             node.copy(text)
         else:

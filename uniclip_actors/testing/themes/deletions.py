@@ -12,7 +12,8 @@ _UNFINISHED = (op.BinOutcome.PENDING_RECOVERY, op.BinOutcome.PARTIAL_FAILURE)
 class Deletions(Theme):
     def __init__(self, story: Story) -> None:
         super().__init__(story)
-        self._deleted: list[tuple[Node, str, op.BinReceipt]] = []
+        self._deleted: list[tuple[Node, str, op.BinReceipt, int]] = []
+        """Each with the number of the roster that its node had then."""
         self._restored: set[tuple[Node, str]] = set()
 
     def steps(self) -> Steps:
@@ -25,8 +26,12 @@ class Deletions(Theme):
             for receipt in node.execute(op.ListBinReceipts()):
                 ended = receipt.outcome not in _UNFINISHED
                 require(ended, "purges end", f"a {receipt.action} on {node.name} is unfinished")
-        for node, label, receipt in self._deleted:
-            told = [other for other in circles[node] if other.id in receipt.retracting_from]
+        for node, label, receipt, since in self._deleted:
+            # A removal ends what is owed, even if the device is admitted anew.
+            owed = set(receipt.retracting_from)
+            for roster in self.invariants.rosters[node][since:]:
+                owed &= {device for device, peer in roster.peers.items() if peer.active}
+            told = [other for other in circles[node] if other.id in owed]
             for each in (node, *told):
                 gone = label not in held[each] or (each, label) in self._restored
                 require(gone, "stays deleted", f"{each.name} holds {label}, deleted on {node.name}")
@@ -44,6 +49,7 @@ class Deletions(Theme):
 
     def _delete_entry(self, node: Node, entry_id: str, label: str) -> None:
         forever, everywhere = self.story.chance(0.4), self.story.chance(0.4)
+        since = len(self.invariants.rosters[node]) - 1
         self.invariants.binned[label].append(node)
         if forever:
             self.invariants.purged[label].append(node)
@@ -54,9 +60,10 @@ class Deletions(Theme):
 
         def ended(receipt: op.BinReceipt) -> None:
             if receipt.outcome is op.BinOutcome.SUCCESS:
-                self._deleted.append((node, label, receipt))
+                self._deleted.append((node, label, receipt, since))
             self.story.within(1.0, lambda: self.story.chance(0.4) and self._open_bin(node))
 
+        self.story.ambush()
         self.story.ask(node, op.DeleteEntries((entry_id,), forever, everywhere), ended)
 
     def _open_bin(self, node: Node) -> None:

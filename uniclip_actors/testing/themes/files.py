@@ -36,6 +36,7 @@ class Files(Theme):
         path.write_bytes(self.random.randbytes(self.random.choice(_SIZES)))
         os.utime(path, (0, 0))
         sending = op.SendFiles((handle_of(path),), story.targets(node, name))
+        story.ambush()
         story.ask(node, sending, lambda sent: story.delivered(node, name, sent.deliveries))
         if story.chance(0.4):
             canceller = self.random.choice((node, self.random.choice(self.world.nodes)))

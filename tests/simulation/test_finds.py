@@ -1,0 +1,49 @@
+"""Faults that random runs found, each as the shortest script that shows it."""
+
+from tests.files.support import make, noise, sending, states, transfers
+from uniclip_actors.actors.membership.actor import CaughtUp
+from uniclip_actors.messages import events
+from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.mail.membership import MEMBERSHIP
+
+
+def test_membership_goes_quiet_when_a_retry_meets_other_mail(world):
+    a = world.founded("a")
+    world.advance(10)
+    before = world.messages
+    world.watchers.append(lambda *_: world.messages > before + 100 and world.violate("a storm"))
+
+    a.engine.bus.tell(MEMBERSHIP, CaughtUp())  # As the timer does after a full disk.
+    a.engine.bus.tell(MEMBERSHIP, CaughtUp())
+    world.advance(10)
+
+    assert world.messages < before + 10
+
+
+def test_a_send_ends_when_its_entry_is_deleted(world, tmp_path):
+    a, b = world.paired("a", "b")
+    b.crash_at_commit(1)
+    pending = a.submit(sending(make(tmp_path / "report", b"text")))
+    world.advance(2)
+    assert not pending.future.done()
+
+    (entry,) = a.execute(op.ListHistory()).entries
+    assert a.execute(op.DeleteEntries((entry.id,))).outcome == "success"
+    world.run_until(pending.future.done)
+
+    assert states(pending.wait()) == ["cancelled"]
+
+
+def test_a_member_without_the_files_shows_no_transfer_of_them(world, tmp_path):
+    a, b, c = world.paired("a", "b", "c")
+    a.submit(sending(make(tmp_path / "film", noise(8 << 20))))
+    world.run_until(lambda: all(started(node) for node in (b, c)))
+    a.crash()
+    world.advance(100)
+
+    for node in (b, c):
+        assert [(each.incoming, each.state) for each in transfers(node)] == [(True, "waiting")]
+
+
+def started(node):
+    return any(isinstance(event, events.TransferStarted) for event in node.events)
