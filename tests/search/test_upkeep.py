@@ -22,6 +22,7 @@ from uniclip_actors.messages.operations.search import (
 )
 from uniclip_actors.messages.operations.space import ResetSpace
 from uniclip_actors.runtime.system import SystemDisk
+from uniclip_actors.storage.blobs import Blobs
 from uniclip_actors.storage.database import Database
 from uniclip_actors.testing.node import NodeCrashedError
 
@@ -243,3 +244,19 @@ def test_clearing_history_during_a_rebuild_empties_the_index(world, node, notes,
     with open_copy() as database:
         for table in ("documents", "shards", "blocks"):
             assert database.rows(f"SELECT * FROM {table}") == []
+
+
+def test_a_rebuild_reads_large_clips_on_a_worker_so_that_no_copy_waits(world, monkeypatch):
+    a = world.founded("a")
+    large = copy(a, "needle " + "." * 200_000)
+    busy_with, read = [], Blobs.read
+
+    def watched_read(*arguments):
+        actors = a.engine.inspect().tree.children
+        busy_with.extend(each.handling for each in actors if each.name == "history")
+        return read(*arguments)
+
+    monkeypatch.setattr(Blobs, "read", watched_read)
+    a.execute(RebuildSearchIndex())
+    assert set(busy_with) == {None}
+    assert found(a, "needle") == [large]

@@ -161,7 +161,7 @@ async def _records(archive: Archive, rows: list[Row]) -> tuple[Record, ...]:
         texts = {number: contents.read(each, text_only=True) for number, each in parts.items()}
         return {n: text if isinstance(text, Snapshot) else Snapshot() for n, text in texts.items()}
 
-    if any(isinstance(p.data, str) and is_text(p.mime) for each in parts.values() for p in each):
+    if any(part.blob and is_text(part.mime) for each in parts.values() for part in each):
         texts = await archive.tasks.work(read)
         # The text of an entry that was deleted meanwhile must not reach a store that purged it.
         sql = "SELECT number FROM entries WHERE number IN ({}) AND +binned_ms IS NULL"
