@@ -28,6 +28,11 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
+def fold_tag(tag: str) -> str:
+    """Equal for all spellings of one tag. Unlike in text, accents tell tags apart."""
+    return unicodedata.normalize("NFC", tag).strip().casefold()
+
+
 @lru_cache(maxsize=8192)
 def _fold_character(character: str) -> str:
     caseless = unicodedata.normalize("NFKD", character).casefold()

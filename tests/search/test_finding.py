@@ -150,3 +150,12 @@ def test_a_cursor_is_not_shifted_by_copies_or_deletions(node, settle):
     second = node.execute(SearchHistory("item", limit=2, cursor=first.next))
     assert [hit.id for hit in first.entries + second.entries] == entries
     assert second.next is None
+
+
+def test_a_tag_filters_a_search_however_its_accents_are_composed(node, settle):
+    tagged = copy(node, "note one")
+    copy(node, "note two")
+    node.execute(TagEntry(tagged, add=("Café",)))
+    settle(node)
+    typed = unicodedata.normalize("NFD", " café")
+    assert found(node, "note", tags=(typed,)) == [tagged]

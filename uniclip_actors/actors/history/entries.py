@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from uniclip_actors.actors.history.content import Contents, Parts, Summary, blob_names
 from uniclip_actors.actors.history.store import Row, Store
 from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.matching import fold_tag
 from uniclip_actors.messages.entries import TAGS_MAX, Entry
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.history import Record
@@ -29,7 +30,7 @@ class Entries:
         return derive(self._naming_key, "history digest", digest)[:_KEY_BYTES]
 
     def tag_key(self, tag: str) -> bytes:
-        return derive(self._naming_key, "history tag", _tidy(tag).casefold().encode())[:_KEY_BYTES]
+        return derive(self._naming_key, "history tag", fold_tag(tag).encode())[:_KEY_BYTES]
 
     def find(self, entry_id: str) -> Row:
         if row := self.store.live(self.store.number(entry_id)):
@@ -114,8 +115,8 @@ class Entries:
         db, number = self.store.db, row.number
         for tag in remove:
             db.execute("DELETE FROM tags WHERE number = ? AND key = ?", number, self.tag_key(tag))
-        for tag in map(_tidy, add):
-            if not tag:
+        for typed in add:
+            if not (tag := unicodedata.normalize("NFC", typed).strip()):
                 raise EngineError(INVALID_TAG)
             name = self.contents.seal(tag, "tag", self.store.entry_id(number))
             db.execute("INSERT OR IGNORE INTO tags VALUES (?,?,?)", number, self.tag_key(tag), name)
@@ -138,7 +139,3 @@ def recaptured(earlier: Summary | None, latest: Summary) -> Summary:
         return latest
     copied_here = earlier.copied_here or latest.copied_here
     return replace(latest, origin=earlier.origin, copied_here=copied_here)
-
-
-def _tidy(tag: str) -> str:
-    return unicodedata.normalize("NFC", tag).strip()

@@ -4,7 +4,7 @@ from msgspec.structs import astuple
 
 from uniclip_actors.actors.search.extraction import extract
 from uniclip_actors.actors.search.slices import Steps
-from uniclip_actors.matching import Query, fold, unfold
+from uniclip_actors.matching import Query, fold, fold_tag, unfold
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.entries import PREVIEW_CHARACTERS_MAX, Entry, EntryFilter
 from uniclip_actors.messages.mail.history import Record
@@ -59,7 +59,7 @@ def make_document(record: Record) -> Steps[Document]:
 
 
 def _passes(entry: Entry, wanted: EntryFilter) -> bool:
-    if wanted.tags and {*map(str.casefold, wanted.tags)}.isdisjoint(map(str.casefold, entry.tags)):
+    if wanted.tags and {*map(fold_tag, wanted.tags)}.isdisjoint(map(fold_tag, entry.tags)):
         return False
     return (
         (not wanted.kinds or entry.kind in wanted.kinds)

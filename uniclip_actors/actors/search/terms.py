@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from operator import add
 
 from uniclip_actors.actors.search.documents import PIECE_CHARACTERS, Document
-from uniclip_actors.matching import Query
+from uniclip_actors.matching import Query, fold_tag
 from uniclip_actors.messages.entries import EntryFilter
 
 EVERYTHING = ""
@@ -33,7 +33,7 @@ def terms_of(document: Document) -> Iterator[set[str]]:
         f"kind {entry.kind}",
         f"device {entry.device}",
         f"pinned {entry.pinned}",
-        *(f"tagged {tag.casefold()}" for tag in entry.tags),
+        *(f"tagged {fold_tag(tag)}" for tag in entry.tags),
     }
     folded, piece = document.folded, ""
     for start in range(0, len(folded), PIECE_CHARACTERS):
@@ -54,7 +54,7 @@ def conditions(query: Query, wanted: EntryFilter) -> list[Condition]:
     found += (
         [[f"kind {kind}"] for kind in wanted.kinds],
         [[f"device {device}"] for device in wanted.devices],
-        [[f"tagged {tag.casefold()}"] for tag in wanted.tags],
+        [[f"tagged {fold_tag(tag)}"] for tag in wanted.tags],
         [] if wanted.pinned is None else [[f"pinned {wanted.pinned}"]],
     )
     return [condition for condition in found if condition] or [[[EVERYTHING]]]
