@@ -257,6 +257,21 @@ def test_the_token_is_kept_only_on_request_and_only_in_secure_storage(world, git
     assert files_holding(a.folder.parent, TOKEN.encode()) == [planted]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_sign_out_that_a_closed_keyring_refused_can_be_repeated(bound, restart):
+    a, _, _ = bound
+    a.keyring.closed = True
+    with fails(op.GIST_TOKEN_NOT_KEPT):
+        a.execute(op.SignOutOfGist())
+    a.keyring.closed = False
+    if restart:
+        a.restart()
+    assert any(TOKEN.encode() in value for value in a.keyring.entries.values())
+    a.execute(op.SignOutOfGist())
+    assert not any(TOKEN.encode() in value for value in a.keyring.entries.values())
+    assert add(a, "work/one", "1").state == "retrying"
+
+
 def test_a_factory_reset_takes_the_token_out_of_secure_storage(world, bound):
     a, _, _ = bound
     assert any(TOKEN.encode() in value for value in a.keyring.entries.values())

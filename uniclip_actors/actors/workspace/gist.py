@@ -115,10 +115,15 @@ class GistAuthority:
         self._scene.work(find, found, operation_id)
 
     def sign_out(self, operation_id: str, then: Callable[[], None]) -> None:
-        remembered = self._remembered
-        self._use(None, remembered=False)
-        if remembered:
-            self._scene.work(lambda: self._keep(None), lambda _: then(), operation_id)
+        """The token counts as remembered until it is gone, so that a repeat deletes it."""
+
+        def deleted(_: None) -> None:
+            self._use(None, remembered=False)
+            then()
+
+        self._use(None, remembered=self._remembered)
+        if self._remembered:
+            self._scene.work(lambda: self._keep(None), deleted, operation_id)
         else:
             then()
 
