@@ -1,6 +1,9 @@
 """Edits of the shared boards. None vanishes from its author, and those who sync agree."""
 
+from typing import Any
+
 from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.base import Operation
 from uniclip_actors.messages.values import TEXT, Representation, Snapshot
 from uniclip_actors.testing.node import Node
 from uniclip_actors.testing.story import Circles, Steps, Story, Theme
@@ -41,7 +44,7 @@ class Boards(Theme):
         self.story.ask(node, _adding(text, text), lambda _: self._kept.append((node, text)))
 
     def _contend(self, node: Node) -> None:
-        edits = (
+        edits: tuple[Operation[Any], ...] = (
             _adding("shared", self.story.label("edit", node)),
             op.RemoveSnippet(_BOARD, "shared"),
             op.RetryEdits(),

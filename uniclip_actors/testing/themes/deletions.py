@@ -58,10 +58,14 @@ class Deletions(Theme):
             fate = self.invariants.purged if from_origin else self.invariants.binned
             fate[label] += self.story.others(node)
 
+        def reconsider() -> None:
+            if self.story.chance(0.4):
+                self._open_bin(node)
+
         def ended(receipt: op.BinReceipt) -> None:
             if receipt.outcome is op.BinOutcome.SUCCESS:
                 self._deleted.append((node, label, receipt, since))
-            self.story.within(1.0, lambda: self.story.chance(0.4) and self._open_bin(node))
+            self.story.within(1.0, reconsider)
 
         self.story.ambush()
         self.story.ask(node, op.DeleteEntries((entry_id,), forever, everywhere), ended)
