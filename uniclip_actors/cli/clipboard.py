@@ -18,10 +18,7 @@ from uniclip_actors.messages.operations.clipboard import (
     Sent,
     Unavailable,
 )
-from uniclip_actors.messages.values import (
-    CLIP_BYTES_MAX,
-    Snapshot,
-)
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Snapshot
 
 _WHY_UNAVAILABLE = {
     Unavailable.NOTHING_ACTIVE: "The clipboard is empty; copy something first.",
@@ -133,8 +130,8 @@ def _as_json(sent: Sent) -> dict[str, object]:
 def _delivery_table(found: tuple[Delivery, ...]) -> list[str]:
     if not found:
         return ["This device has sent it to nobody."]
-    from uniclip_actors.messages.operations.membership import ListDevices
+    from uniclip_actors.cli.devices import device_names
 
-    names = {device.id: device.name for device in core.call(ListDevices())}
+    names = device_names()
     rows = [(each.state, names.get(each.device, each.device)) for each in found]
     return core.table(["state", "device"], rows)

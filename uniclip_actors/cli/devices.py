@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import click
 
 from uniclip_actors.cli import core
-from uniclip_actors.cli.network import address
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import membership as op
+from uniclip_actors.messages.operations.network import BAD_ADDRESS, SetDeviceAddress
 from uniclip_actors.messages.operations.space import SetMemberPreferences
 from uniclip_actors.messages.values import Kind
 
@@ -28,6 +28,11 @@ def resolve_device(name_or_id: str) -> str:
     return _find(core.call(op.ListDevices()), name_or_id).id
 
 
+def device_names() -> dict[str, str]:
+    """By id."""
+    return {each.id: each.name for each in core.call(op.ListDevices())}
+
+
 @click.group(invoke_without_command=True)
 @click.pass_context
 def devices(context: click.Context) -> None:
@@ -44,7 +49,16 @@ def devices(context: click.Context) -> None:
         core.say("", "Add another with `uniclip invite`.")
 
 
-devices.add_command(address)
+@devices.command()
+@click.argument("device")
+@click.argument("address", metavar="HOST:PORT")
+def address(device: str, address: str) -> None:
+    """Also dial DEVICE at this address, which may be a host name or a tunnel. `none` removes it."""
+    if not 3 <= len(address) <= 262:
+        raise core.Failed(BAD_ADDRESS.advice)
+    wanted = None if address == "none" else address
+    core.call(SetDeviceAddress(resolve_device(device), wanted))
+    core.say("The address is set." if wanted else "The address is removed.")
 
 
 @devices.command()

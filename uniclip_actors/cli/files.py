@@ -82,7 +82,11 @@ def _report(sent: FilesSent, targets: tuple[str, ...], queue: bool) -> None:
     lacking = [device for device, state in states.items() if state not in enough]
     # Every named device must have the files. With none named, one is enough.
     failed = lacking if targets or len(lacking) == len(states) else []
-    names = _device_names() if failed or not core.wants_json() else {}
+    names: dict[str, str] = {}
+    if failed or not core.wants_json():
+        from uniclip_actors.cli.devices import device_names
+
+        names = device_names()
 
     def line(device: str) -> str:
         failure = sent.failures.get(device)
@@ -165,7 +169,9 @@ def transfers(context: click.Context) -> None:
     if core.wants_json() or not found:
         core.show(found, "No files have been sent or received.")
         return
-    names = _device_names()
+    from uniclip_actors.cli.devices import device_names
+
+    names = device_names()
     rows = [
         (
             each.id[:_SHORT_ID],
@@ -209,9 +215,3 @@ def cancel(transfer: str) -> None:
     if outcome is CancelOutcome.TOO_LATE:
         raise core.Failed(sentences[outcome])
     core.show({"id": ids[0], "outcome": outcome}, sentences[outcome])
-
-
-def _device_names() -> dict[str, str]:
-    from uniclip_actors.messages.operations.membership import ListDevices
-
-    return {each.id: each.name for each in core.call(ListDevices())}
