@@ -65,7 +65,6 @@ class Bin(Actor[Mail]):
         self._cancel_retry: Callable[[], None] = lambda: None
         self._expiry_is_due = False
         self._next_expiry_s = 0.0
-        self._concerns: Concerns | None = None
         self._queue("recovery", self._actions.recover)
 
     def receive(self, message: Mail) -> None:
@@ -135,10 +134,7 @@ class Bin(Actor[Mail]):
             self._tasks.start(run())
 
     def _look_ahead(self) -> None:
-        concerns = Concerns((_UNFINISHED,) if self._journal.guarded() else ())
-        if concerns != self._concerns:
-            self._concerns = concerns
-            self.publish(concerns)
+        self.publish(Concerns((_UNFINISHED,) if self._journal.guarded() else ()))
         self._cancel_retry()
         if self._journal.jobs:
             self._cancel_retry = self.after(self._retry_s, _RetryDue())

@@ -36,7 +36,6 @@ class Parts:
         self._gist = GistAuthority(scene)
         self._coordinator = Coordinator(scene, self.replica, self.outbox, self._gist)
         self._publisher = Publisher(scene, self.outbox, self.boards)
-        self._concerns: Concerns | None = None
         self._reported = self._change()
         self._tidy_due = False
         self._tidy_soon()
@@ -105,12 +104,8 @@ class Parts:
             self._reported = change
             self._actor.emit(change)
             self._tidy_soon()
-        concerns = Concerns(
-            tuple(status.concerns(self.scene, self.outbox, self._publisher, problem))
-        )
-        if concerns != self._concerns:
-            self._concerns = concerns
-            self._actor.publish(concerns)
+        concerns = status.concerns(self.scene, self.outbox, self._publisher, problem)
+        self._actor.publish(Concerns(tuple(concerns)))
         return more
 
     def _tidy_soon(self) -> None:

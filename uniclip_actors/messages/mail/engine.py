@@ -33,7 +33,7 @@ class Restarted(Notice, frozen=True):
 class Concerns(Fact, frozen=True):
     """What status should say about an actor's work, in a fixed sentence each.
 
-    The bus keeps the latest from each publisher.
+    The bus keeps the latest from each publisher. No mailbox names it, so a repeat wakes nobody.
     """
 
     sentences: tuple[str, ...]
