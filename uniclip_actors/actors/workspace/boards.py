@@ -100,7 +100,7 @@ class Boards:
     def _drafted(self, shelf: Shelf) -> list[Change]:
         if shelf is Shelf.FORMER or (shelf is Shelf.CURRENT and self._outbox.conflict):
             return []
-        return [change for draft in self._outbox.drafts for change in draft.mutation.changes]
+        return self._outbox.changes
 
     def _add(self, operation_id: str, place: Place, content: Snapshot) -> None:
         if fault := rules.snippet_fault(content):

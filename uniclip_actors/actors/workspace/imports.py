@@ -79,11 +79,11 @@ class Imports:
             self._store.shelve(
                 x for at, x in records if at is Shelf.FORMER and x.place not in former
             )
-        drafted = {x.place for draft in self._outbox.drafts for x in draft.mutation.changes}
+        drafted = {change.place for change in self._outbox.changes}
         current = {
             x.place: x for at, x in records if at is Shelf.CURRENT and x.place not in drafted
         }
-        if new := self._sort(current.values(), include_deleted=False)[0]:
+        if new := self._sift(current.values(), include_deleted=False)[0]:
             self._outbox.add(_batches(new), imported=True)
 
     def _read(
@@ -114,7 +114,7 @@ class Imports:
 
     def _preview(self, operation_id: str, source: op.ImportSource, read: _Read) -> None:
         digest, snippets = read
-        new, left = self._sort(snippets, source.include_deleted)
+        new, left = self._sift(snippets, source.include_deleted)
         boards = len({change.place.board for change in new})
         counts = left["same"], left["different"], left["deleted"]
         self._scene.actor.finish(operation_id, op.ImportPreview(digest, len(new), boards, *counts))
@@ -126,7 +126,7 @@ class Imports:
         if self._outbox.drafts:
             raise EngineError(op.OUTBOX_NOT_EMPTY)
         needs_backup = data is not None and self._backup(digest) is None
-        new, _ = self._sort(snippets, wish.source.include_deleted)
+        new, _ = self._sift(snippets, wish.source.include_deleted)
 
         def keep_backup() -> None:
             if needs_backup:
@@ -153,7 +153,7 @@ class Imports:
             raise EngineError(op.IMPORT_BACKUP_MISMATCH)
         return data
 
-    def _sort(
+    def _sift(
         self, snippets: Iterable[Change], include_deleted: bool
     ) -> tuple[list[Change], Counter[str]]:
         """Gives the snippets to add, and counts the others by the reason to leave them out."""

@@ -52,6 +52,11 @@ class Outbox:
         """The mutation that may go to the coordinator now."""
         return self.drafts[0].mutation if self.drafts and not self.conflict else None
 
+    @property
+    def changes(self) -> list[Change]:
+        """Those of all the drafts, oldest first."""
+        return [change for draft in self.drafts for change in draft.mutation.changes]
+
     def add(
         self,
         batches: Iterable[tuple[Change, ...]],

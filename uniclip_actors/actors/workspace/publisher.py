@@ -138,10 +138,5 @@ class Publisher:
     def _target(self, name: str) -> object:
         """As it will be once the drafts are committed."""
         place = names.target_place(name)
-        drafted = [
-            change.value
-            for draft in self._outbox.drafts
-            for change in draft.mutation.changes
-            if change.place == place
-        ]
+        drafted = [change.value for change in self._outbox.changes if change.place == place]
         return drafted[-1] if drafted else self._committed(name)

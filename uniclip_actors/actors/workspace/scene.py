@@ -1,12 +1,12 @@
 """What the parts of the workspace share: the actor, the store, and who is where."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from uniclip_actors.actors.workspace import terms
 from uniclip_actors.actors.workspace.store import Store
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import Presence
 from uniclip_actors.runtime.actor import Actor
@@ -54,18 +54,8 @@ class Scene:
         self, job: Callable[[], T], then: Callable[[T], object], operation_id: str | None = None
     ) -> None:
         """Runs `job` on a worker and `then` on the actor. Either can fail the operation."""
-
-        def run() -> Continue:
-            try:
-                outcome = job()
-            except EngineError as error:
-                failure = error.failure
-                if operation_id is None:
-                    raise
-                return Continue(lambda: self.actor.finish(operation_id, failure))
-            return Continue(lambda: then(outcome), operation_id)
-
-        self.actor.work(run)
+        failed = partial(self.actor.finish, operation_id) if operation_id else None
+        self.actor.work(lambda: Continue(partial(then, job()), operation_id), failed)
 
     def answer(self, operation_id: str, job: Callable[[], object]) -> None:
         self.work(job, lambda result: self.actor.finish(operation_id, result), operation_id)
