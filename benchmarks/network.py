@@ -47,6 +47,7 @@ def webrtc(run):
     def aiortc():
         settle()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        pipes["start_new_session"] = True  # As a daemon does: Linux shares the CPU by session.
         sender = a.start(sys.executable, bare_channel.__file__, "send", source, **pipes)
         receiver = b.start(sys.executable, bare_channel.__file__, "receive", **pipes)
         receiver.stdin.write(sender.stdout.readline())
