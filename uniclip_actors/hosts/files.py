@@ -5,7 +5,6 @@ import os
 import socket
 import stat
 import struct
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from io import FileIO
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from uniclip_actors.hosts.private import write_whole
 from uniclip_actors.runtime.capabilities import FileChangedError, FileInfo
 
 _VERSION = struct.Struct("<5Q")
@@ -70,29 +70,11 @@ class LocalFiles:
         path = Path(path_of(handle))
         if os.path.lexists(path):
             raise FileExistsError(errno.EEXIST, "the file exists")
-        descriptor, partial = tempfile.mkstemp(prefix=".uniclip-", dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.writelines(chunks)
-                file.flush()
-                os.fsync(descriptor)
-            move_to_free_name(Path(partial), path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
-        if os.name == "posix":
-            descriptor = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        write_whole(_draft_in(path.parent), path, chunks, move_to_free_name)
 
     def replace(self, folder: str, name: str, data: bytes) -> None:
-        partial = Path(path_of(folder), f".uniclip-{os.urandom(8).hex()}")
-        try:
-            self.write(str(partial), [data])
-            partial.replace(partial.with_name(name))
-        finally:
-            partial.unlink(missing_ok=True)
+        draft = _draft_in(Path(path_of(folder)))
+        write_whole(draft, draft.with_name(name), [data])
 
     def from_uri(self, uri: str) -> str | None:
         scheme, _, rest = uri.partition(":")
@@ -125,6 +107,10 @@ def move_to_free_name(source: Path, target: Path) -> None:
             source.unlink()
             return
     source.replace(target)
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".uniclip-{os.urandom(8).hex()}"
 
 
 def _is_this_host(host: str) -> bool:

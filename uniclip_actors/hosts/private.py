@@ -1,6 +1,7 @@
 """Folders and files that only this user can read."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 
@@ -12,13 +13,27 @@ def make_private(folder: Path) -> None:
 def replace_private_file(path: Path, data: bytes) -> None:
     """A crash leaves the old content or the new."""
     make_private(path.parent)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
+    write_whole(path.with_name(f"{path.name}.{os.urandom(4).hex()}.new"), path, [data])
+
+
+def write_whole(
+    draft: Path,
+    path: Path,
+    chunks: Iterable[bytes],
+    move: Callable[[Path, Path], object] = Path.replace,
+) -> None:
+    """Writes a private file under the unused name `draft`, and then durably moves it to `path`."""
     try:
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.write(data)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
