@@ -24,6 +24,7 @@ from uniclip_actors.hosts.private import make_private, replace_private_file
 from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError
 from uniclip_actors.messages.operations.engine import QueryStatus
 from uniclip_actors.messages.socket import ReloadPhones
+from uniclip_actors.network.addresses import join_address
 from uniclip_actors.network.interfaces import local_hosts
 
 _IS_OFF = "The phone line is off; turn it on with `uniclip phone enable`."
@@ -224,8 +225,7 @@ def _hosts(config: LineConfig) -> list[str]:
 
 def _urls(config: LineConfig) -> list[str]:
     scheme = "http" if config.plain_http else "https"
-    hosts = (f"[{host}]" if ":" in host else host for host in _hosts(config)[:8])
-    return [f"{scheme}://{host}:{config.listen[1]}" for host in hosts]
+    return [f"{scheme}://{join_address(host, config.listen[1])}" for host in _hosts(config)[:8]]
 
 
 def _certificate_url(config: LineConfig) -> str:

@@ -54,7 +54,7 @@ class Incoming:
         return (await self._engine.submit(Send(snapshot, wait_for_delivery=False))).entry_id
 
     async def _send_files(self, document: Document, name: str, upload: Upload) -> str:
-        async with self._uploads.clear_folder() as folder:
+        async with self._uploads.unpacking_folder() as folder:
             if document.type is ClipType.GROUP:
                 unpacking = groups.unpack(upload, folder, self._uploads.check_room)
                 document.check_hash(await self._worker.finish(unpacking), upload.content_hash)

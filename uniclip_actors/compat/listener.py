@@ -1,7 +1,6 @@
 """The line's socket and its thread."""
 
 import asyncio
-import errno
 import shutil
 import socket
 import ssl
@@ -19,6 +18,8 @@ from uniclip_actors.compat.line import SILENCE_S, Line
 from uniclip_actors.compat.protocol import CHUNK_BYTES
 from uniclip_actors.compat.worker import Worker
 from uniclip_actors.messages.errors import Category, EngineError, Failure
+from uniclip_actors.messages.operations.network import PORT_IN_USE
+from uniclip_actors.network.tcp import listen_on
 from uniclip_actors.runtime.facade import Facade
 from uniclip_actors.runtime.folders import Folders
 
@@ -152,13 +153,11 @@ def _tls(certificate: Path) -> ssl.SSLContext:
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
-    except (OSError, ValueError, TypeError) as error:
-        in_use = getattr(error, "errno", None) == errno.EADDRINUSE
+        listener = listen_on(host, port)
+    except EngineError as error:
+        in_use = error.failure == PORT_IN_USE
         raise EngineError(PHONE_PORT_IN_USE if in_use else PHONE_ADDRESS_UNAVAILABLE) from error
-    listener.setblocking(False)
     # asyncio does this only for sockets that it made. Accepted sockets inherit it.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -125,8 +125,8 @@ class Uploads:
             await self._clean_up(upload.close)
 
     @asynccontextmanager
-    async def clear_folder(self) -> AsyncIterator[Path]:
-        """A private place to unpack into, which is gone afterwards."""
+    async def unpacking_folder(self) -> AsyncIterator[Path]:
+        """Private, since files lie there in the clear, and gone afterwards."""
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         try:
             yield folder
