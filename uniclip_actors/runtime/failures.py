@@ -1,6 +1,7 @@
 """Turns an exception into what a host may see of it."""
 
 import errno
+from collections.abc import Callable
 
 from uniclip_actors.messages.errors import DISK_FULL, STORAGE_UNAVAILABLE, EngineError, Failure
 
@@ -20,3 +21,12 @@ def expected_failure(error: BaseException) -> Failure | None:
     if isinstance(error, EngineError):
         return error.failure
     return _BY_ERRNO.get(error.errno) if isinstance(error, OSError) else None
+
+
+def failure_from(work: Callable[[], object]) -> Failure | None:
+    """Does work on the disk, and gives what kept it from finishing."""
+    try:
+        work()
+    except (EngineError, OSError) as error:
+        return expected_failure(error) or STORAGE_UNAVAILABLE
+    return None

@@ -7,10 +7,10 @@ from uniclip_actors.actors.files.sending import Sender
 from uniclip_actors.actors.files.shelf import Shelf
 from uniclip_actors.actors.files.store import Store
 from uniclip_actors.actors.files.timelines import Timelines
-from uniclip_actors.messages.errors import STORAGE_UNAVAILABLE, EngineError, Failure
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.bin import BIN, Holdings, PurgeStep, Step
 from uniclip_actors.runtime.actor import Actor
-from uniclip_actors.runtime.failures import expected_failure
+from uniclip_actors.runtime.failures import failure_from
 
 
 class Purger:
@@ -77,10 +77,9 @@ class Purger:
         for id in ids:
             if not self._timelines[id].incoming:
                 self._sender.cancel(id)
-        try:
-            self._store.erase(map(self._shelf.places.name, step.file_digests), ids)
-        except (EngineError, OSError) as error:
-            return expected_failure(error) or STORAGE_UNAVAILABLE
+        names = map(self._shelf.places.name, step.file_digests)
+        if failure := failure_from(lambda: self._store.erase(names, ids)):
+            return failure
         for id in ids:
             self._timelines.all.pop(id, None)
         return None

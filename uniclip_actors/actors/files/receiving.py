@@ -314,10 +314,8 @@ class Receiver:
         return True
 
     def _end(self, attempt: Attempt, result: Snapshot | Failure | None) -> None:
-        digest, timeline = (
-            attempt.content.digest,
-            self._timelines.all.get(attempt.transfer_id or ""),
-        )
+        digest = attempt.content.digest
+        timeline = self._timelines.all.get(attempt.transfer_id or "")
         del self.attempts[digest]
         attempt.cancel_timer()
         failure = result if isinstance(result, Failure) else None

@@ -12,10 +12,10 @@ from uniclip_actors.actors.files.store import Copy, Store
 from uniclip_actors.actors.files.tree import remove_tree
 from uniclip_actors.actors.files.twins import Twin
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import BUSY, STORAGE_UNAVAILABLE, EngineError, Failure
+from uniclip_actors.messages.errors import BUSY, EngineError, Failure
 from uniclip_actors.messages.operations.files import FILES_CHANGED, FILES_LOST
 from uniclip_actors.runtime.actor import Actor
-from uniclip_actors.runtime.failures import expected_failure
+from uniclip_actors.runtime.failures import failure_from
 from uniclip_actors.storage.durable import PARTIAL_SUFFIX
 
 SETTLE_S = 1.0
@@ -104,7 +104,7 @@ class Shelf:
             raise EngineError(BUSY)
         copy = Copy(digest, manifest.version, content.layout.size, content.title, content.uris)
         save = partial(self._store.save_copy, content.name, copy, content.encoded)
-        if failure := _outcome(
+        if failure := failure_from(
             lambda: save(content.layout.large_files(), self._clock.now_ms(), seal)
         ):
             raise EngineError(failure)
@@ -130,7 +130,7 @@ class Shelf:
         if digest not in self.sealing:
             sealing, content = self.sealing.setdefault(digest, _Sealing()), self.content(copy)
             self._actor.work(
-                lambda: Sealed(digest, _outcome(lambda: content.seal(lambda: sealing.stopped)))
+                lambda: Sealed(digest, failure_from(lambda: content.seal(lambda: sealing.stopped)))
             )
         self.sealing[digest].waiting.append(done)
 
@@ -160,15 +160,7 @@ class Shelf:
 
         self.recent = {key: each for key, each in self.recent.items() if each.name not in names}
         self.removing.update(names)
-        self._actor.work(lambda: Removed(names, _outcome(remove)))
+        self._actor.work(lambda: Removed(names, failure_from(remove)))
 
     def on_removed(self, removed: Removed) -> None:
         self.removing.difference_update(removed.names)
-
-
-def _outcome(work: Callable[[], None]) -> Failure | None:
-    try:
-        work()
-    except (EngineError, OSError) as error:
-        return expected_failure(error) or STORAGE_UNAVAILABLE
-    return None
