@@ -89,7 +89,7 @@ class Archive:
         self.store = Store(ports, self.path, profile.database_key)
         witness(self.path)
         self.entries = Entries(self.store, self.contents, profile.naming_key)
-        self.actor.publish(HistoryOpened(self.store.id, self.store.change))
+        self.actor.publish(HistoryOpened(self.store.id))
 
     def _set_aside(self) -> None:
         set_aside(self.actor.ports.disk, self.path, self.profile.data_folder / BLOBS)

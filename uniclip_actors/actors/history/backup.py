@@ -13,7 +13,7 @@ from uniclip_actors.actors.history.content import Contents, Parts, Summary, blob
 from uniclip_actors.actors.history.entries import Entries
 from uniclip_actors.actors.history.host_files import SourceFile, write_file
 from uniclip_actors.actors.history.saving import drop_old_blobs, intact_parts
-from uniclip_actors.actors.history.store import Store, groups
+from uniclip_actors.actors.history.store import LIVE_FILES, Store, groups
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.entries import Entry
@@ -174,7 +174,7 @@ class Backups:
 
 
 def _file_digests(entries: Entries) -> tuple[bytes, ...]:
-    rows = entries.store.rows("kind = 'file' AND kind <> 'text' AND binned_ms IS NULL")
+    rows = entries.store.rows(LIVE_FILES)
     return tuple(dict.fromkeys(each.capture.digest for each in map(entries.summary, rows) if each))
 
 

@@ -9,7 +9,7 @@ from uniclip_actors.actors.history import previews
 from uniclip_actors.actors.history.archive import Archive
 from uniclip_actors.actors.history.content import Part, Parts, blob_names, is_text
 from uniclip_actors.actors.history.host_files import write_file
-from uniclip_actors.actors.history.store import Row
+from uniclip_actors.actors.history.store import LIVE_FILES, Row
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.mail.history import (
     TEXT_BYTES_MAX,
@@ -107,16 +107,10 @@ async def read_changes(archive: Archive, ask: ReadChanges) -> None:
 
 
 def read_file_entries(archive: Archive, ask: ReadFileEntries) -> None:
-    store, is_file = archive.store, "kind = 'file' AND kind <> 'text'"
-    rows = store.rows(f"{is_file} AND binned_ms IS NULL")
-    rows += store.rows(f"{is_file} AND binned_ms IS NOT NULL")
+    rows = archive.store.rows(LIVE_FILES)
+    rows += archive.store.rows("kind = 'file' AND binned_ms IS NOT NULL")
     found = tuple(
-        FileEntry(
-            store.entry_id(row.number),
-            summary.capture.digest,
-            kept=bool(row.pinned or row.tagged),
-            binned=row.binned_ms is not None,
-        )
+        FileEntry(summary.capture.digest, kept=bool(row.pinned or row.tagged))
         for row in sorted(rows, key=lambda row: row.position)
         if (summary := archive.entries.summary(row))
     )

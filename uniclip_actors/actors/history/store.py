@@ -12,6 +12,9 @@ from uniclip_actors.storage.database import Database
 EXPIRED = 0
 """The `binned_ms` of an entry that retention has taken: it waits for its purge, unlisted."""
 
+LIVE_FILES = "kind = 'file' AND kind <> 'text' AND binned_ms IS NULL"
+"""SQLite uses the partial index `by_kind` only for a query that repeats its condition."""
+
 # One counter gives an entry its number, its position and each change. Every index costs each save
 # a page, so those for rare values are partial. A capture outlives its entry, to refuse a repeat.
 _SCHEMA = """

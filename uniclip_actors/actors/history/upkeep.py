@@ -48,7 +48,7 @@ class Upkeep:
         self._wanted: HistorySettings | None = None
         self._sweep_is_due = False
         self._unswept_bytes = 0
-        self._reconciles = True
+        self._is_reconciled = True
         archive.actor.after(_FIRST_ROUND_S, RoundDue())
 
     @property
@@ -90,9 +90,9 @@ class Upkeep:
         if rules := self._wanted:
             self._unswept_bytes += size
             if rules.max_entries or 0 < rules.max_size_mib << 20 < 100 * self._unswept_bytes:
-                self.schedule_sweep()
+                self._schedule_sweep()
 
-    def schedule_sweep(self) -> None:
+    def _schedule_sweep(self) -> None:
         if not self._sweep_is_due:
             self._sweep_is_due = True
             self._archive.actor.after(_SWEEP_S, SweepDue())
@@ -110,9 +110,9 @@ class Upkeep:
 
     async def run_round(self) -> UpkeepReport:
         archive = self._archive
-        self._reconciles = False
+        self._is_reconciled = False
         lost, strays = await self._reconcile()
-        self._reconciles = True
+        self._is_reconciled = True
         self._review()
         expired = self._sweep()
         cutoff_ms = archive.actor.ports.clock.now_ms() - _TOMBSTONE_DAYS * retention.DAY_MS
@@ -172,7 +172,7 @@ class Upkeep:
 
     def _sweep(self) -> int:
         archive = self._archive
-        if not (self._wanted and self._in_use() and self._reconciles):
+        if not (self._wanted and self._in_use() and self._is_reconciled):
             return 0  # What must be kept is not known.
         self._unswept_bytes = 0
         if doomed := sorted(self._doomed(self._rules)):

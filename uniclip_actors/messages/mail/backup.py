@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator
 from uniclip_actors.messages.base import Message, Notice
 from uniclip_actors.messages.errors import Failure
 
-RECORD_BYTES_MAX = 8 << 20
-
 
 class BackupWanted(Notice, frozen=True):
     """Each contributor tells history a `SectionOffered`."""

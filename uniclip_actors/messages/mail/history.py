@@ -98,7 +98,6 @@ class HistoryOpened(Fact, frozen=True):
     """If `store` is not the one that a follower knows, all that it derived is void."""
 
     store: str
-    change: int
 
 
 class EntriesChanged(Notice, frozen=True):
@@ -132,11 +131,9 @@ class ReadChanges(Message, frozen=True):
 
 
 class FileEntry(Message, frozen=True):
-    entry_id: str
     digest: bytes
     kept: bool
     """It is pinned or tagged."""
-    binned: bool
 
 
 class FileEntriesRead(Message, frozen=True):

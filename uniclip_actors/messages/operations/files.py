@@ -122,7 +122,7 @@ class Transfer(Message, frozen=True):
     incoming: bool
     device: str
     title: str
-    """The first few names."""
+    """The first name, and how many more there are."""
     state: TransferState
     bytes_done: int
     bytes_total: int
