@@ -122,6 +122,15 @@ def test_escape_codes_in_a_clip_reach_a_pipe_but_never_a_terminal(desk):
     assert terminal.screen.decode() == "safe\ufffd]52;c;ZXZpbA==\ufffd\ufffd2Jtext\r\n"
 
 
+def test_json_on_a_terminal_spells_out_the_controls_that_json_allows(desk):
+    clip = "é\x1b\x7f\x9b2J\u202e"
+    desk.run("copy", clip)
+    terminal = Terminal(desk, "--json", "history", "--limit", "1")
+    assert terminal.finish() == 0
+    assert terminal.screen.decode().strip().isprintable()
+    assert json.loads(terminal.screen)["entries"][0]["preview"] == clip
+
+
 def test_a_table_stays_aligned_and_inert_whatever_is_in_it():
     rows = [("東京", 1), ("a\nb\x1b", 2), ("\u202eabc", None)]
     assert core.table(["name", "n"], rows) == ["NAME  N", "東京  1", "a b\ufffd  2", "\ufffdabc"]

@@ -102,7 +102,10 @@ def wants_json() -> bool:
 def show(value: object, *lines: str) -> None:
     """Prints `value` under `--json`, and otherwise the lines, made safe for a terminal."""
     if wants_json():
-        write(msgspec.json.encode(plain(value)) + b"\n")
+        data = msgspec.json.encode(plain(value))
+        if os.isatty(1):  # JSON escapes only the ASCII controls, and a terminal obeys others too.
+            data = data.decode().translate({code: f"\\u{code:04x}" for code in _UNSAFE}).encode()
+        write(data + b"\n")
     else:
         say(*lines)
 
