@@ -5,7 +5,8 @@ import time
 import click
 
 from uniclip_actors.cli import core
-from uniclip_actors.cli.history import as_handle, counted, report_export
+from uniclip_actors.cli.history import as_handle, report_export
+from uniclip_actors.cli.listing import counted
 from uniclip_actors.messages.operations.history import CreateBackup, RestoreBackup
 
 BACKUP_VARIABLE = "UNICLIP_BACKUP_PASSPHRASE"

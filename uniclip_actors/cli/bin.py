@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from uniclip_actors.cli import core, listing
-from uniclip_actors.cli.history import as_id, counted
+from uniclip_actors.cli.listing import as_id, counted
 from uniclip_actors.messages.operations import bin as op
 from uniclip_actors.messages.operations.history import ListBin
 

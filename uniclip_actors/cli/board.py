@@ -25,7 +25,7 @@ _STATES = {
 }
 
 
-def name(text: str) -> str:
+def as_text(text: str) -> str:
     """An argument's `type`. Bytes that are not text could not be sent to the daemon."""
     if os.fsencode(text).decode(errors="replace") != text:
         raise EngineError(op.BAD_BOARD_NAME)
@@ -59,10 +59,10 @@ def board(context: click.Context) -> None:
 
 
 @board.command()
-@click.argument("board_name", metavar="BOARD", type=name)
-@click.argument("snippet", metavar="NAME", type=name)
+@click.argument("board_name", metavar="BOARD", type=as_text)
+@click.argument("snippet", metavar="NAME", type=as_text)
 @click.argument("text", required=False)
-@click.option("--entry", metavar="ID", type=name, help="Add this history entry.")
+@click.option("--entry", metavar="ID", type=as_text, help="Add this history entry.")
 @click.option("--type", "mime", type=content.mime_type, help="By default text, PNG or JPEG.")
 def add(
     board_name: str, snippet: str, text: str | None, entry: str | None, mime: str | None
@@ -81,8 +81,8 @@ def add(
 
 
 @board.command()
-@click.argument("board_name", metavar="BOARD", type=name)
-@click.argument("snippet", metavar="NAME", type=name)
+@click.argument("board_name", metavar="BOARD", type=as_text)
+@click.argument("snippet", metavar="NAME", type=as_text)
 @click.option("--type", "mime", type=content.mime_type, help="By default text, if there is any.")
 @_shelf_options
 def get(board_name: str, snippet: str, mime: str | None, shelf: str | None) -> None:
@@ -92,8 +92,8 @@ def get(board_name: str, snippet: str, mime: str | None, shelf: str | None) -> N
 
 
 @board.command()
-@click.argument("board_name", metavar="BOARD", type=name)
-@click.argument("snippet", metavar="NAME", type=name)
+@click.argument("board_name", metavar="BOARD", type=as_text)
+@click.argument("snippet", metavar="NAME", type=as_text)
 @click.option("--plain", is_flag=True, help="As plain text.")
 def copy(board_name: str, snippet: str, plain: bool) -> None:
     """Put a snippet on the clipboard."""
@@ -107,8 +107,8 @@ def copy(board_name: str, snippet: str, plain: bool) -> None:
 
 
 @board.command()
-@click.argument("board_name", metavar="BOARD", type=name)
-@click.argument("snippet", metavar="[NAME]", type=name, required=False)
+@click.argument("board_name", metavar="BOARD", type=as_text)
+@click.argument("snippet", metavar="[NAME]", type=as_text, required=False)
 @core.yes_option
 def remove(board_name: str, snippet: str | None, yes: bool) -> None:
     """Remove a snippet, or without NAME a whole board."""
@@ -121,7 +121,7 @@ def remove(board_name: str, snippet: str | None, yes: bool) -> None:
 
 
 @board.command("list")
-@click.argument("board_name", metavar="[BOARD]", type=name, required=False)
+@click.argument("board_name", metavar="[BOARD]", type=as_text, required=False)
 @_shelf_options
 def list_snippets(board_name: str | None, shelf: str | None) -> None:
     """List the snippets of every board, or of one."""
@@ -137,13 +137,13 @@ def list_snippets(board_name: str | None, shelf: str | None) -> None:
 
 
 @board.command()
-@click.argument("board_name", metavar="BOARD", type=name)
+@click.argument("board_name", metavar="BOARD", type=as_text)
 @click.option(
     "--to", "folder", type=click.Path(exists=True, file_okay=False), help="A folder here."
 )
 @click.option("--gist", is_flag=True, help="To the workspace's gist.")
 @click.option("--format", "form", type=click.Choice(list(_ENDINGS)), help="By default markdown.")
-@click.option("--name", "file_name", type=name, help="By default the board's name.")
+@click.option("--name", "file_name", type=as_text, help="By default the board's name.")
 @core.yes_option
 def publish(
     board_name: str,
@@ -171,7 +171,7 @@ def publish(
 
 
 @board.command()
-@click.argument("file_name", metavar="NAME", type=name)
+@click.argument("file_name", metavar="NAME", type=as_text)
 def unpublish(file_name: str) -> None:
     """Stop publishing a file. It is deleted from a gist, and left in a folder."""
     show_edit(core.call(op.UnpublishBoard(file_name)), "No longer published")
@@ -180,10 +180,10 @@ def unpublish(file_name: str) -> None:
 @board.command("import")
 @click.argument("file", type=click.File("rb"), required=False)
 @click.option("--former", is_flag=True, help="Import the boards from before a reset or a switch.")
-@click.option("--board", "board_name", type=name, help="For snippets that name none.")
-@click.option("--encoding", type=name, help="If it is not Unicode: cp1252, shift_jis and so on.")
+@click.option("--board", "board_name", type=as_text, help="For snippets that name none.")
+@click.option("--encoding", type=as_text, help="If it is not Unicode: cp1252, shift_jis and so on.")
 @click.option("--include-deleted", is_flag=True, help="Also add what was deleted from the boards.")
-@click.option("--apply", "sha256", metavar="SHA256", type=name, help="The preview's digest.")
+@click.option("--apply", "sha256", metavar="SHA256", type=as_text, help="The preview's digest.")
 @click.option("--yes", "-y", is_flag=True, help="Apply straight after the preview.")
 def import_snippets(
     file: IO[bytes] | None,

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from uniclip_actors.cli import core, listing
+from uniclip_actors.cli import content, core, listing
+from uniclip_actors.cli.listing import as_id, counted
 from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.operations import history as op
 from uniclip_actors.messages.operations.clipboard import Unavailable
@@ -20,19 +21,8 @@ _WHY_NOT = {
 }
 
 
-def as_id(text: str) -> str:
-    """An argument's `type`. An id that was pasted may have spaces around it."""
-    if not 1 <= len(text.strip()) <= 64:
-        raise ValueError("give an id from `uniclip history`.")
-    return text.strip().lower()
-
-
 def as_handle(text: str) -> str:
     return Path(text).expanduser().absolute().as_uri()
-
-
-def counted(count: int) -> str:
-    return "1 entry" if count == 1 else f"{count:,} entries"
 
 
 @click.group(invoke_without_command=True)
@@ -94,7 +84,13 @@ def stats() -> None:
 @history.command()
 @click.argument("file", type=as_handle)
 @click.option("--entry", type=as_id, metavar="ID", help="Write only this entry's content.")
-@click.option("--type", "mime", metavar="MIME", help="With --entry: the format to write.")
+@click.option(
+    "--type",
+    "mime",
+    type=content.mime_type,
+    metavar="MIME",
+    help="With --entry: the format to write.",
+)
 def export(file: str, entry: str | None, mime: str | None) -> None:
     """Write history to a new FILE as JSON Lines, unencrypted."""
     if mime and not entry:

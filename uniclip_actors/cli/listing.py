@@ -1,4 +1,4 @@
-"""What the commands that list entries share: their options, and their three forms of output."""
+"""What the commands about entries share: their arguments, options and three forms of output."""
 
 import os
 import time
@@ -29,6 +29,13 @@ def _moment_ms(text: str) -> int:
         return max(0, int(datetime.fromisoformat(text).timestamp() * 1000))
     except (ValueError, OverflowError, OSError):
         raise ValueError("write it as 2h, 7d, yesterday, 2025-03-14 or 2025-03-14T09:30.") from None
+
+
+def as_id(text: str) -> str:
+    """An argument's `type`. An id that was pasted may have spaces around it."""
+    if not 1 <= len(text.strip()) <= 64:
+        raise ValueError("give an id from `uniclip history`.")
+    return text.strip().lower()
 
 
 def as_tag(text: str) -> str:
@@ -84,6 +91,10 @@ def page_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def counted(count: int) -> str:
+    return "1 entry" if count == 1 else f"{count:,} entries"
 
 
 def one_line(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import IO
 import click
 
 from uniclip_actors.cli import core
-from uniclip_actors.cli.board import name, show_edit
+from uniclip_actors.cli.board import as_text, show_edit
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
@@ -89,7 +89,7 @@ def handover(device: str) -> None:
 
 @workspace.command()
 @click.argument("file", type=click.File("rb"))
-@click.option("--expect", metavar="ID", type=name, help="Fail unless it is this workspace's.")
+@click.option("--expect", metavar="ID", type=as_text, help="Fail unless it is this workspace's.")
 @click.option(
     "--export", type=click.Path(dir_okay=False), help="Write its text to a new JSON file."
 )
@@ -104,7 +104,7 @@ def audit(file: IO[bytes], expect: str | None, export: str | None) -> None:
 
 
 @workspace.command("imported")
-@click.argument("sha256", type=name)
+@click.argument("sha256", type=as_text)
 def imported_file(sha256: str) -> None:
     """Write the backup of an imported file to standard output."""
     core.write_content(core.call(op.ReadImportBackup(sha256)))
@@ -135,7 +135,7 @@ def _gist_id(text: str) -> str:
 @click.option("--id", "gist_id", type=_gist_id, metavar="ID", help="By default found, or made.")
 @click.option("--remember", is_flag=True, help="Keep the token in the keyring.")
 @click.option(
-    "--server", type=name, metavar="URL", default=gist_op.GITHUB, help="For GitHub Enterprise."
+    "--server", type=as_text, metavar="URL", default=gist_op.GITHUB, help="For GitHub Enterprise."
 )
 def connect(gist_id: str | None, remember: bool, server: str) -> None:
     """Sign in, with a token from UNICLIP_GIST_TOKEN, standard input or a prompt."""
