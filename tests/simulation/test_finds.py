@@ -1,10 +1,14 @@
 """Faults that random runs found, each as the shortest script that shows it."""
 
+from contextlib import closing
+
 from tests.files.support import make, noise, sending, states, transfers
 from uniclip_actors.actors.membership.actor import CaughtUp
 from uniclip_actors.messages import events
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.mail.membership import MEMBERSHIP
+from uniclip_actors.storage.database import Database
+from uniclip_actors.testing.host import SimulatedDisk
 
 
 def test_membership_goes_quiet_when_a_retry_meets_other_mail(world):
@@ -43,6 +47,21 @@ def test_a_member_without_the_files_shows_no_transfer_of_them(world, tmp_path):
 
     for node in (b, c):
         assert [(each.incoming, each.state) for each in transfers(node)] == [(True, "waiting")]
+
+
+def test_opening_a_store_writes_nothing_and_it_can_still_shrink(tmp_path):
+    def opened():
+        disk = SimulatedDisk(crash=lambda: None)
+        return closing(Database(disk, tmp_path / "x.db", bytes(32), "CREATE TABLE x (y);"))
+
+    def logged_bytes():
+        return sum(path.stat().st_size for path in tmp_path.glob("*-wal"))
+
+    with opened():
+        assert logged_bytes()
+    with opened() as database:
+        assert not logged_bytes()
+        assert database.value("PRAGMA auto_vacuum") == 2
 
 
 def started(node):

@@ -75,6 +75,7 @@ class Database:
         self.execute(f"PRAGMA key = \"x'{key.hex()}'\"")
         if not self.rows("PRAGMA cipher_version"):
             raise RuntimeError("the driver is plain SQLite, which would ignore the key")
+        is_new = not (self._path.exists() and self._path.stat().st_size)
         for pragma in (
             "cipher_log_level = NONE",
             "cipher_compatibility = 3",  # So that either driver opens the other's files.
@@ -82,7 +83,8 @@ class Database:
             "locking_mode = EXCLUSIVE",  # One connection needs no shared memory, or its locks.
             f"synchronous = {'FULL' if self._disk.flushes else 'OFF'}",
             "fullfsync = ON",
-            "auto_vacuum = INCREMENTAL",
+            # Setting it again would cost a flushed write at every start.
+            *(["auto_vacuum = INCREMENTAL"] if is_new else []),
             "journal_mode = WAL",
             "secure_delete = ON",
             # Temporary files would not be encrypted, and SQLCipher 3 corrupts a VACUUM through one.
