@@ -25,11 +25,10 @@ class Faults(Theme):
         }
 
     def end(self) -> None:
-        for node in self.world.nodes:
-            node.crash_at_commit(None)
         self.world.advance(_OUTAGE_S_MAX + op.Suspend().grace_s)
         self.world.heal()
         for node in self.world.nodes:
+            node.crash_at_commit(None)
             # All clocks agree again, and no stamp lies in their future.
             node.skew_clock(max(_SKEWS_S))
             if not node.alive:
