@@ -33,11 +33,11 @@ from uniclip_actors.messages.errors import (
     EngineError,
     ProtocolError,
 )
-from uniclip_actors.messages.events.engine import OperationFinished
+from uniclip_actors.messages.events.engine import OperationFinished, StateChanged
 from uniclip_actors.messages.inspection import Inspection, LinkView
 from uniclip_actors.messages.mail.engine import ENGINE, Submitted, Withdrawn
 from uniclip_actors.messages.mail.network import Presence
-from uniclip_actors.messages.operations.engine import Shutdown
+from uniclip_actors.messages.operations.engine import Lifecycle, Shutdown
 from uniclip_actors.network.system import SystemNetwork
 from uniclip_actors.runtime.analytics import Analytics
 from uniclip_actors.runtime.bus import HOST, Bus
@@ -77,15 +77,13 @@ class Engine(Facade):
     def start(cls, config: EngineConfig, capabilities: HostCapabilities) -> Self:
         """Takes the profile and starts an engine in this process."""
         threads, disk = SystemThreads(), SystemDisk()
-        network = SystemNetwork()
-        ports = Ports(SystemClock(threads), threads, disk, network, os.urandom, argon2id)
         try:
             make_folder(disk, capabilities.data_folder / config.profile)
             lease = Lease(capabilities.data_folder / config.profile)
         except OSError as error:
             raise EngineError(expected_failure(error) or STORAGE_UNAVAILABLE) from None
         try:
-            network.check_listen(config)
+            network = SystemNetwork(config)
         except EngineError:
             lease.close()
             raise
@@ -94,8 +92,13 @@ class Engine(Facade):
             atexit.unregister(engine.close)
             lease.close()
 
+        def release_port(event: Event) -> None:
+            if event in (StateChanged(Lifecycle.SUSPENDED), StateChanged(Lifecycle.STOPPED)):
+                network.release_port()
+
+        ports = Ports(SystemClock(threads), threads, disk, network, os.urandom, argon2id)
         engine = cls(config, capabilities, ports, release)
-        engine.observers.append(_free_keys)
+        engine.observers += (_free_keys, release_port)
         atexit.register(engine.close)
         return engine
 

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from tests.support.daemons import free_port
 from tests.support.displays import wait_for
 from uniclip_actors import Engine, EngineConfig, EngineError, HostCapabilities
 from uniclip_actors.messages import events
@@ -177,3 +178,18 @@ with Engine.start(config, HostCapabilities(folder / "data", folder / "cache")) a
     with start(tmp_path) as engine:
         engine.execute(op.Unlock("open sesame"))
         assert engine.execute(op.Paste()).get("text/plain") == b"shared"
+
+
+def test_a_device_that_does_not_listen_yet_still_holds_its_port(tmp_path):
+    def on_the_port(name):
+        return Engine.start(config, HostCapabilities(tmp_path / name, tmp_path / "cache"))
+
+    config = CONFIG._replace(listen=("127.0.0.1", free_port()))
+    with on_the_port("first") as first:
+        with pytest.raises(EngineError) as raised:
+            on_the_port("second")
+        assert raised.value.code == "port_in_use"
+        first.execute(CREATE)
+        assert first.execute(op.QueryStatus()).listening_port == config.listen[1]
+    on_the_port("second").close()
+    on_the_port("third").close()

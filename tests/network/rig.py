@@ -213,7 +213,9 @@ class RealRig(Rig):
         threads = SystemThreads()
         port = station.presence.listening_port if hasattr(station, "bus") else None
         config = EngineConfig(listen=("127.0.0.1", port or 0), discovery=False)
-        ports = Ports(SystemClock(threads), threads, _DISK, SystemNetwork(), os.urandom, None)
+        ports = Ports(
+            SystemClock(threads), threads, _DISK, SystemNetwork(EngineConfig()), os.urandom, None
+        )
         return ports, config
 
     def until(self, condition, within_s=30):

@@ -188,3 +188,10 @@ def test_a_full_disk_fails_a_reset_and_keeps_the_old_space(world):
     a.disk.full = False
     world.advance(60)
     assert (a.execute(op.QueryStatus()).space_id, previews(a)) == (a.old_space, ["kept"])
+
+
+def test_a_join_on_a_device_that_cannot_listen_says_so_at_once(world):
+    a, b = world.founded("a"), world.start("b")
+    invitation = a.execute(op.IssueInvitation()).invitation
+    world.network.ports_taken.add("b")
+    assert code_of(b, op.JoinSpace(invitation, "b", PASSPHRASE)) == "port_in_use"

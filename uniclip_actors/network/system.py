@@ -14,7 +14,7 @@ from uniclip_actors.network.addresses import join_address, split_address
 from uniclip_actors.network.interfaces import Watcher, local_hosts
 from uniclip_actors.network.loop import Loop, Tasks, preload
 from uniclip_actors.network.pulse import Pulse
-from uniclip_actors.network.tcp import TcpConnection, connect, listen_on
+from uniclip_actors.network.tcp import TcpConnection, connect, listen_on, reserve
 from uniclip_actors.runtime.config import DEFAULT_PORT, EngineConfig
 from uniclip_actors.runtime.network import (
     DIAL_S_MAX,
@@ -39,11 +39,19 @@ _DISCOVERY_DELAY_S = 0.1
 
 
 class SystemNetwork:
-    def check_listen(self, config: EngineConfig) -> None:
-        if config.listen:
-            listen_on(*config.listen).close()
+    def __init__(self, config: EngineConfig) -> None:
+        """Raises `EngineError` if the config names an address that cannot be listened on.
+
+        A new or locked device does not listen yet, so until it does, its port is kept for it.
+        """
+        self._reserved = reserve(*config.listen) if config.listen else None
+
+    def release_port(self) -> None:
+        if self._reserved:
+            self._reserved.close()
 
     def open(self, report: Callable[[Report], None]) -> "SystemStack":
+        self.release_port()
         return SystemStack(report)
 
 

@@ -241,3 +241,15 @@ def listen_on(host: str, port: int) -> socket.socket:
         raise EngineError(PORT_IN_USE if taken else CANNOT_LISTEN) from error
     listener.setblocking(False)
     return listener
+
+
+def reserve(host: str, port: int) -> socket.socket:
+    """Keeps others from listening on a port, while connections to it are still refused."""
+    with listen_on(host, port) as listener:
+        family, address = listener.family, listener.getsockname()
+    holder = socket.socket(family)
+    with suppress(OSError):  # Whoever has just taken it is reported when the session starts.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(address)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    return holder

@@ -193,8 +193,5 @@ class Stack(Protocol):
 
 
 class Network(Protocol):
-    def check_listen(self, config: EngineConfig) -> None:
-        """Raises `EngineError` if the config names an address that cannot be listened on."""
-
     def open(self, report: Callable[[Report], None]) -> Stack:
         """`report` may be called from any thread."""

@@ -130,9 +130,6 @@ class _Node:
         self._session: object = None
         self._discovered: dict[str, str] = {}
 
-    def check_listen(self, config: EngineConfig) -> None:
-        pass
-
     def open(self, report: Callable[[Report], None]) -> "_Node":
         self._report = report
         return self

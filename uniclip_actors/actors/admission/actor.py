@@ -22,6 +22,7 @@ from uniclip_actors.messages.mail.network import (
     FromPeer,
     OwnRoutes,
     Presence,
+    SessionState,
     Unreached,
 )
 from uniclip_actors.messages.mail.space import (
@@ -45,7 +46,7 @@ from uniclip_actors.runtime.cell import Cell
 Operation = (
     IssueInvitation | RevokeInvitations | BeginJoin | QueryJoin | CancelJoin | AwaitGeneration
 )
-Facts = ActiveSpace | Roster | Presence | OwnRoutes
+Facts = ActiveSpace | Roster | Presence | OwnRoutes | SessionState
 Mail = (
     Request[Operation]
     | FromPeer[ToSponsor | ToJoiner]
@@ -86,7 +87,7 @@ class Admission(Actor[Mail]):
                     self._sponsor.heard(device, said)
                 else:
                     self._joiner.heard(device, said)
-            case ActiveSpace() | Roster() | Presence() | OwnRoutes():
+            case ActiveSpace() | Roster() | Presence() | OwnRoutes() | SessionState():
                 self._learn(message)
             case (
                 CodeStretched()
@@ -129,6 +130,8 @@ class Admission(Actor[Mail]):
 
     def _operate(self, operation_id: str, operation: Operation) -> None:
         match operation:
+            case IssueInvitation() | BeginJoin() if self._around.network_failure:
+                raise EngineError(self._around.network_failure)
             case IssueInvitation(lifetime_s):
                 self._sponsor.draw_code(operation_id, lifetime_s)
             case RevokeInvitations(typed):
@@ -166,6 +169,8 @@ class Admission(Actor[Mail]):
                 around.presence = fact
                 if relinked:
                     self._joiner.repeat()
+            case SessionState(failure):
+                self._around.network_failure = failure
             case OwnRoutes():
                 around.routes = fact
             case _:

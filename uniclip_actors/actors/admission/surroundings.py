@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import OwnRoutes, Presence, Routes
 from uniclip_actors.messages.mail.space import Profile, Space
@@ -15,6 +16,7 @@ class Surroundings:
     """That of `space`, once its membership actor has started."""
     presence: Presence = field(default_factory=lambda: Presence({}, {}))
     routes: OwnRoutes = field(default_factory=lambda: OwnRoutes(Routes()))
+    network_failure: Failure | None = None
 
     def is_member(self, device: str) -> bool:
         peer = self.roster.peers.get(device) if self.roster else None

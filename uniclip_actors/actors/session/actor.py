@@ -197,6 +197,7 @@ class SessionSupervisor(Actor[Mail]):
         if self._space:
             label = discovery_label(self._space.secret, self._profile.device_id, self.ports.random)
         self._stack.advertise(label)
+        self.publish(mail.SessionState(self._builder.failure))
         self._attend()
         self._publish_concerns()
 

@@ -5,6 +5,7 @@ from typing import Annotated, Generic, Protocol, TypeVar
 from msgspec import Meta
 
 from uniclip_actors.messages.base import Address, Fact, Message, Notice, Wire
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.values import Key
 
 ADDRESSES_MAX = 16
@@ -38,6 +39,11 @@ class Presence(Fact, frozen=True):
     listening_port: int | None = None
     incompatible: tuple[str, ...] = ()
     """Devices that answered with another version of the protocol, and so have no link."""
+
+
+class SessionState(Fact, frozen=True):
+    failure: Failure | None
+    """Why there is no network session, and so no link can be made."""
 
 
 class ToPeer(Message, frozen=True):
