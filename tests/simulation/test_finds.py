@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from tests.files.support import make, noise, sending, states, transfers
+from tests.membership.script import Script
 from uniclip_actors.actors.membership.actor import CaughtUp
 from uniclip_actors.messages import events
 from uniclip_actors.messages import operations as op
@@ -47,6 +48,22 @@ def test_a_member_without_the_files_shows_no_transfer_of_them(world, tmp_path):
 
     for node in (b, c):
         assert [(each.incoming, each.state) for each in transfers(node)] == [(True, "waiting")]
+
+
+def test_a_device_admitted_anew_shows_as_diverged_when_it_leaves_for_its_old_branch(world):
+    s = Script(world)
+    s.star("ABX")
+    s.remove("A", "X")
+    s.decide("X", "accept")
+    s.decide("B", "reject")
+    s.join("B", "C")
+    s.join("A", "X")
+    s.settle()
+    s.resolve("X", "switch")
+    s.settle()
+
+    assert s.state("X").head == s.state("B").head
+    assert s.view("A")["X"].relation == "Diverged"
 
 
 def test_opening_a_store_writes_nothing_and_it_can_still_shrink(tmp_path):

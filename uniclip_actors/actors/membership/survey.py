@@ -72,7 +72,8 @@ class Survey:
         places = dict(authored)
         for device, head in self.ledger.marks.heads.items():
             said, signed = nodes[head], authored.get(device)
-            if self._counts(device, said) and not (signed and _supersedes(device, signed, said)):
+            counts = self._counts(device, said) or self._went_back(device, said)
+            if counts and not (signed and _supersedes(device, signed, said)):
                 places[device] = said
         admitted = self._latest((subject(node), node) for node in nodes.values())
         for device, node in admitted.items():
@@ -208,6 +209,11 @@ class Survey:
 
     def _counts(self, device: str, node: Node) -> bool:
         return device in node.members and (self.on_path(node) or self.credible(device, node))
+
+    def _went_back(self, device: str, said: Node) -> bool:
+        """Whether a member that was admitted anew has since left for a branch that kept it."""
+        here, there = self.head.members.get(device), said.members.get(device)
+        return bool(here and there and there.tenure >= here.tenure)
 
     def _through(self, target: str, fork: Fork) -> Iterator[str]:
         """The target, and the members admitted through it since the fork."""
