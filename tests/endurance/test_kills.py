@@ -120,7 +120,7 @@ class Work:
         wait_for(lambda: self.desk.execute(snippets) == self.laptop.execute(snippets), 60)
         for daemon in self.daemons:
             for promise in self.promises[daemon]:
-                promise(daemon)
+                verify(promise, daemon)
             assert daemon.logged_errors() == []
 
     def _accept_removals(self):
@@ -157,6 +157,15 @@ def found(holder, label):
     return holder.execute(op.Paste(hits[0].id))
 
 
+def verify(promise, holder):
+    """A join that is under way may end meanwhile, which interrupts a read."""
+    try:
+        promise(holder)
+    except EngineError as error:
+        assert error.code == "interrupted"
+        promise(holder)
+
+
 def kill_and_start(daemon, random):
     os.kill(daemon.pid, signal.SIGKILL)
     wait_for(lambda: has_ended(daemon.pid))
@@ -190,7 +199,7 @@ def test_nothing_acknowledged_is_lost_and_every_start_succeeds(devices, tmp_path
                 kill_and_start(victim := random.choice(work.daemons), random)
                 for promise in work.promises[victim][checked[victim] :]:
                     checked[victim] += 1
-                    promise(victim)
+                    verify(promise, victim)
                 work.check_members()
                 assert not [lane.result() for lane in lanes if lane.done()]
                 if number % 50 == 49:
