@@ -4,7 +4,7 @@ from functools import partial
 from typing import assert_never
 
 from uniclip_actors.actors.clipboard.active import Active, PassOnDue
-from uniclip_actors.actors.clipboard.archive import Archive, Memo
+from uniclip_actors.actors.clipboard.archive import Archive, Memo, SaveDue
 from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
 from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
 from uniclip_actors.actors.clipboard.files import Files
@@ -69,6 +69,7 @@ Mail = (
     | ClipboardAnswered
     | Digested
     | StreamEnded
+    | SaveDue
     | CommitDue
     | PassOnDue
     | PatienceOver
@@ -142,6 +143,8 @@ class ClipboardSync(Actor[Mail]):
                 self._sending.send_files(message)
             case WithdrawFiles(digest, device):
                 self._outbox.withdraw(digest, device)
+            case SaveDue():
+                self._archive.save_waiting()
             case CommitDue():
                 self._journal.catch_up()
             case PassOnDue():
@@ -177,6 +180,7 @@ class ClipboardSync(Actor[Mail]):
 
     def interrupt(self) -> None:
         self._bulk.interrupt()
+        self._archive.save_waiting()
         if not self._cell.failed:
             self._journal.catch_up()
 

@@ -25,6 +25,18 @@ Question = SaveClip | LoadClip | ReadMemos
 Answer = ClipSaved | ClipNotSaved | ClipLoaded | ClipMissing | MemosRead
 
 
+HEAD_START_S_MIN = 0.004
+"""A save would compete with the clip's own way for the interpreter, and for a core."""
+HEAD_START_S_MAX = 0.06
+PASTE_BYTES_PER_S = 150e6
+BURST_GAP_S = 0.05
+"""Clips that come closer together than this are saved at once, to keep up."""
+
+
+class SaveDue(Message, frozen=True):
+    pass
+
+
 class Memo(Message, frozen=True):
     """What a saved clip means for the register and the deliveries."""
 
@@ -40,11 +52,35 @@ class Archive:
         self.settled_mark = mark
         """And its store, up to here."""
         self._actor = actor
+        self._waiting: tuple[Snapshot, Memo, Callable[[Any], None]] | None = None
+        self._last_save_s = float("-inf")
         self._asked: dict[str, tuple[Question, Callable[[Any], None]]] = {}
 
     def save(
-        self, snapshot: Snapshot, memo: Memo, then: Callable[[ClipSaved | ClipNotSaved], None]
+        self,
+        snapshot: Snapshot,
+        memo: Memo,
+        then: Callable[[ClipSaved | ClipNotSaved], None],
+        *,
+        in_passing: bool = False,
     ) -> None:
+        """A clip `in_passing` is on its way to a paste, which gets a head start on the save."""
+        now_s = self._actor.ports.clock.monotonic_s()
+        is_alone, self._last_save_s = now_s > self._last_save_s + BURST_GAP_S, now_s
+        if in_passing and is_alone and not self._waiting:
+            self._waiting = snapshot, memo, then
+            head_start_s = HEAD_START_S_MIN + snapshot.size / PASTE_BYTES_PER_S
+            self._actor.after(min(head_start_s, HEAD_START_S_MAX), SaveDue())
+        else:
+            self.save_waiting()
+            self._save(snapshot, memo, then)
+
+    def save_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            self._save(*waiting)
+
+    def _save(self, snapshot: Snapshot, memo: Memo, then: Callable[[Any], None]) -> None:
         token, clip = self._actor.new_id(), Clip(memo.activation.capture, snapshot)
         self._ask(SaveClip(token, clip, CLIPBOARD, encode(memo), self.settled_mark), then)
 
@@ -56,6 +92,7 @@ class Archive:
         self._ask(ReadMemos(self._actor.new_id(), self.settled_mark, CLIPBOARD), opened)
 
     def load(self, which: str | bytes, then: Callable[[ClipLoaded | ClipMissing], None]) -> None:
+        self.save_waiting()
         self._ask(LoadClip(self._actor.new_id(), which, CLIPBOARD), then)
 
     def answered(self, answer: Answer) -> None:

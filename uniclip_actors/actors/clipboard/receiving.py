@@ -178,7 +178,7 @@ class Receiving:
         if succeeded:
             self._active.advance(attempt.activation, snapshot)
         memo = Memo(attempt.activation, on_clipboard=succeeded, owed=False)
-        self._archive.save(snapshot, memo, partial(self._saved, attempt))
+        self._archive.save(snapshot, memo, partial(self._saved, attempt), in_passing=succeeded)
 
     def _saved(self, attempt: _Attempt, answer: ClipSaved | ClipNotSaved) -> None:
         activation, sender = attempt.activation, next(iter(attempt.senders))

@@ -142,7 +142,8 @@ class Sending:
         if copy.on_clipboard:
             self._active.advance(activation, snapshot)
         memo = Memo(activation, copy.on_clipboard, owed=True)
-        self._archive.save(snapshot, memo, partial(self._saved, copy, parcel))
+        then, in_passing = partial(self._saved, copy, parcel), copy.operation_id is None
+        self._archive.save(snapshot, memo, then, in_passing=in_passing)
 
     def stop_waiting(self, operation_id: str) -> None:
         if (waiting := self._waiting.get(operation_id)) and waiting.cancel_patience:
