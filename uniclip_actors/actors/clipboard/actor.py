@@ -98,7 +98,7 @@ class ClipboardSync(Actor[Mail]):
         self._journal = Journal(self, store, archive, active, outbox)
         self._held: list[Mail] | None = []
         """The mail that comes before the records are repaired."""
-        archive.read_memos(space.id, self._repair)
+        archive.read_memos(self._repair)
 
     def receive(self, message: Mail) -> None:
         if self._held is not None and not isinstance(message, MemosRead | Restarted):

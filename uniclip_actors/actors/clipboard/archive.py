@@ -84,10 +84,9 @@ class Archive:
         token, clip = self._actor.new_id(), Clip(memo.activation.capture, snapshot)
         self._ask(SaveClip(token, clip, CLIPBOARD, encode(memo), self.settled_mark), then)
 
-    def read_memos(self, space_id: str, then: Callable[[list[tuple[str, Memo]]], None]) -> None:
+    def read_memos(self, then: Callable[[list[tuple[str, Memo]]], None]) -> None:
         def opened(answer: MemosRead) -> None:
-            memos = [(entry_id, decode(memo, Memo)) for entry_id, memo in answer.memos]
-            then([each for each in memos if each[1].activation.space == space_id])
+            then([(entry_id, decode(memo, Memo)) for entry_id, memo in answer.memos])
 
         self._ask(ReadMemos(self._actor.new_id(), self.settled_mark, CLIPBOARD), opened)
 

@@ -31,6 +31,7 @@ class Archive:
     def __init__(self, actor: Actor[Any], profile: Profile, space: Space) -> None:
         self.actor = actor
         self.profile = profile
+        self.space_id = space.id
         self.tasks = Tasks(actor)
         self.arrivals = Turns(actor, self.tasks)
         """Held from a blob's first byte until its row is committed, which also keeps order."""

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from uniclip_actors.actors.history.archive import Archive
-from uniclip_actors.actors.history.entries import Entries
 from uniclip_actors.actors.history.store import Row, Store
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.history import MemosRead, ReadMemos, SaveClip
@@ -14,11 +13,12 @@ def mark(store: Store) -> str:
     return store.entry_id(store.change)
 
 
-def keep(entries: Entries, row: Row, ask: SaveClip) -> None:
-    store = entries.store
-    sealed = entries.contents.seal(ask.memo, "memo", store.entry_id(row.number))
+def keep(archive: Archive, row: Row, ask: SaveClip) -> None:
+    store = archive.store
+    sealed = archive.contents.seal(ask.memo, "memo", store.entry_id(row.number))
     store.db.execute("DELETE FROM memos WHERE change <= ?", store.number(ask.settled))
-    store.db.execute("INSERT INTO memos VALUES (?, ?, ?)", row.change, row.number, sealed)
+    memo = row.change, row.number, archive.space_id, sealed
+    store.db.execute("INSERT INTO memos VALUES (?, ?, ?, ?)", *memo)
 
 
 async def read(archive: Archive, ask: ReadMemos) -> None:
@@ -28,8 +28,9 @@ async def read(archive: Archive, ask: ReadMemos) -> None:
         with suppress(EngineError):  # Sync must go on even if history is damaged.
             for number, sealed in store.db.rows(
                 "SELECT number, memo FROM memos CROSS JOIN entries USING (number)"
-                " WHERE memos.change > ? AND +binned_ms IS NULL ORDER BY memos.change",
-                store.number(ask.after),
+                " WHERE memos.change > ? AND space = ? AND +binned_ms IS NULL"
+                " ORDER BY memos.change",
+                *(store.number(ask.after), archive.space_id),
             ):
                 entry_id = store.entry_id(number)
                 if memo := archive.contents.open(sealed, bytes, "memo", entry_id):

@@ -13,10 +13,14 @@ def list_history(
     entries: Entries, wanted: EntryFilter, cursor: str | None, limit: int
 ) -> EntryPage:
     condition, parameters = _condition(entries, wanted)
-    found = entries.store.db.rows(
+    store, positions = entries.store, range(_END)
+    if wanted.since_ms is not None or wanted.before_ms is not None:
+        before_ms = _END if wanted.before_ms is None else wanted.before_ms
+        positions = store.spans.positions(wanted.since_ms or 0, before_ms, store.change)
+    found = store.db.rows(
         f"SELECT number, position FROM entries {_index(wanted)} WHERE {condition}"
-        " AND position < ? ORDER BY position DESC LIMIT ?",
-        *(*parameters, int(cursor or _END), limit + 1),
+        " AND position >= ? AND position < ? ORDER BY position DESC LIMIT ?",
+        *(*parameters, positions.start, min(positions.stop, int(cursor or _END)), limit + 1),
     )
     return _page(entries, found, limit)
 

@@ -35,6 +35,7 @@ from uniclip_actors.messages.values import Clip, Kind, Snapshot
 from uniclip_actors.runtime.tasks import outcome_of
 
 _PAGE_BYTES_MAX = 8 << 20
+_BINNED = "SELECT number FROM entries INDEXED BY by_stay WHERE binned_ms IS NOT NULL AND change > 0"
 
 
 async def load(archive: Archive, ask: LoadClip) -> None:
@@ -108,7 +109,7 @@ async def read_changes(archive: Archive, ask: ReadChanges) -> None:
 
 def read_file_entries(archive: Archive, ask: ReadFileEntries) -> None:
     rows = archive.store.rows(LIVE_FILES)
-    rows += archive.store.rows("kind = 'file' AND binned_ms IS NOT NULL")
+    rows += archive.store.rows(f"kind = 'file' AND number IN ({_BINNED})")
     found = tuple(
         FileEntry(summary.capture.digest, kept=bool(row.pinned or row.tagged))
         for row in sorted(rows, key=lambda row: row.position)

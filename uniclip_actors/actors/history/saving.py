@@ -104,7 +104,7 @@ def _commit(
             entries.fill(twin.number, recaptured(entries.summary(twin), summary), parts)
         else:
             row = entries.add(summary, parts, snapshot.kind, size, now_ms)
-        memos.keep(entries, row, ask)
+        memos.keep(archive, row, ask)
     record = entries.record(row, None if twin else text_of(snapshot), preview)
     archive.actor.publish(EntriesChanged(row.change - 1, (record,)))
     return ClipSaved(ask.token, record.entry.id, twin is not None, memos.mark(archive.store))

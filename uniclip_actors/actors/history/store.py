@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from uniclip_actors.actors.history.spans import Spans
 from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError
 from uniclip_actors.runtime.ports import Ports
 from uniclip_actors.storage.database import Database
@@ -36,7 +37,8 @@ CREATE TABLE tags (number INTEGER, key BLOB, name BLOB, PRIMARY KEY (number, key
 CREATE INDEX by_tag ON tags (key);
 CREATE TABLE captures (id TEXT PRIMARY KEY, number INTEGER, at_ms INTEGER) WITHOUT ROWID;
 CREATE TABLE memos (
-    change INTEGER PRIMARY KEY, number INTEGER REFERENCES entries ON DELETE CASCADE, memo BLOB);
+    change INTEGER PRIMARY KEY, number INTEGER REFERENCES entries ON DELETE CASCADE,
+    space TEXT NOT NULL, memo BLOB NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID
 """
 
@@ -67,6 +69,7 @@ class Row(NamedTuple):
 class Store:
     def __init__(self, ports: Ports, path: Path, key: bytes) -> None:
         self.db = Database(ports.disk, path, key, _SCHEMA)
+        self.spans = Spans(self.db)
         try:
             if not self.note("store"):
                 with self.db.transaction():

@@ -51,7 +51,7 @@ class MemosRead(Message, frozen=True):
 
 
 class ReadMemos(Message, frozen=True):
-    """Is answered after the saves that were asked for before it."""
+    """Gives those of this space. It is answered after the saves that were asked for before it."""
 
     token: str
     after: str
