@@ -80,6 +80,7 @@ def test_d4_each_uri_is_decoded_exactly_once(world, tmp_path):
     world.run_until(lambda: on_clipboard(b))
 
     assert on_clipboard(b) == files
+    world.advance(1)  # The save follows the clipboard.
     for node in (a, b):
         (entry,) = entries(node)
         assert entry.kind == "file"

@@ -185,6 +185,7 @@ class ClipboardSync(Actor[Mail]):
             self._journal.catch_up()
 
     def _perform(self, id: str, operation: op.ClipboardOperation) -> None:
+        self._archive.save_waiting()
         match operation:
             case op.Send(snapshot, targets, automatic, waits):
                 self._sending.send(Copy(snapshot, id, targets, automatic, waits))
