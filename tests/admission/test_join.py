@@ -174,7 +174,8 @@ def test_the_invitation_without_the_passphrase_gives_no_history(world):
     login = run_until_heard(world, wire.Login)
     assert login.invitation_id == parse(invitation).id
 
-    for message in (wire.JoinRequest(login.join_id, bytes(64), "spy"), wire.Applied(login.join_id)):
+    applied = wire.Applied(login.join_id, desk.execute(op.QueryStatus()).space_id)
+    for message in (wire.JoinRequest(login.join_id, bytes(64), "spy"), applied):
         say(spy, desk, message)
     world.advance(1)
 
@@ -360,3 +361,15 @@ def test_after_a_switch_nothing_flows_with_the_old_space_and_its_passphrase_is_g
     with pytest.raises(EngineError, match="not this device's passphrase"):
         laptop.execute(op.Unlock(PASSPHRASE))
     laptop.execute(op.Unlock("the passphrase at work"))
+
+
+@pytest.mark.parametrize("same_space", [True, False])
+def test_a_secret_is_given_only_for_the_space_that_the_join_is_for(world, same_space):
+    """Two devices can join each other at once, and then each sponsor has moved on."""
+    desk, laptop = world.paired("desk", "laptop")
+    space_id = desk.execute(op.QueryStatus()).space_id if same_space else "f" * 32
+    heard = record(world)
+    say(laptop, desk, wire.Applied("a" * 32, space_id))
+    world.advance(1)
+    answers = [type(each) for each in heard if isinstance(each, wire.ToJoiner)]
+    assert answers == [wire.Complete if same_space else wire.Refused]

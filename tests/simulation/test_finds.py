@@ -83,3 +83,21 @@ def test_opening_a_store_writes_nothing_and_it_can_still_shrink(tmp_path):
 
 def started(node):
     return any(isinstance(event, events.TransferStarted) for event in node.events)
+
+
+def test_a_removal_that_a_full_disk_lost_pauses_its_target_but_not_for_ever(world):
+    a, b, c = world.paired("a", "b", "c")
+    world.partition(c)
+    world.bridge(b, c)
+    b.disk.full = True
+    a.execute(op.RemoveDevice(c.id))
+    world.advance(1)
+    a.crash()
+    b.disk.full = False
+    b.execute(op.RenameDevice("desk"))
+    b.execute(op.SendText("paused"))
+    assert c.text is None
+
+    world.advance(310)
+    b.execute(op.SendText("as if it had never heard"))
+    assert c.text == "as if it had never heard"

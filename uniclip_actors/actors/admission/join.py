@@ -109,7 +109,7 @@ def apply(join: Join, commit: wire.Commit, device: str) -> Join:
     return replace(
         join,
         stage=JoinStage.APPLIED,
-        outgoing=wire.Applied(join.id),
+        outgoing=wire.Applied(join.id, join.space_id),
         events=(*join.events, commit.event),
         private=group,
         withdrawn=False,

@@ -153,6 +153,8 @@ class Sponsor:
                 self._ask_ledger(device, message.join_id, message)
             case wire.Withdraw():
                 self._withdrawn(device, message.join_id)
+            case wire.Applied() if self._around.space and self._around.space.id != message.space_id:
+                self._actor.send(device, wire.Refused(message.join_id, Refusal.SPONSOR_LEFT))
             case wire.Applied():
                 if self._around.space and self._around.is_member(device):
                     secret = self._around.space.secret

@@ -103,6 +103,7 @@ class Membership(Actor[Mail]):
             case TurnOver():
                 self._gossip.turn_over(message)
             case RefreshDue():
+                self._books.review_pauses()
                 self._gossip.refresh()
             case ReconcileOver():
                 self._reconciler.over(message)

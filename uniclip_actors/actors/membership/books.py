@@ -23,6 +23,7 @@ class Books:
         self._roster: Roster | None = None
         self._concerns: tuple[str, ...] | None = None
         self._unsaved_pauses: frozenset[str] = frozenset()
+        self._last_save_failed = False
         saved = self._store.load()
         self.survey = rules.settle(
             saved or germinate(read_seed(actor.ports, space), profile, space.id, actor.ports.random)
@@ -41,11 +42,18 @@ class Books:
         survey = rules.settle(ledger)
         # A full disk must not keep content flowing to a device that is known to be removed.
         self._unsaved_pauses |= survey.paused - self.survey.paused
+        self._last_save_failed = True
         try:
             self._store.save(self.ledger, survey.ledger)
-            self.survey = survey
+            self.survey, self._last_save_failed = survey, False
             self._unsaved_pauses -= survey.paused
         finally:
+            self._publish()
+
+    def review_pauses(self) -> None:
+        """Lifts those of a removal that was lost to a full disk, and that nobody has repeated."""
+        if self._unsaved_pauses and not self._last_save_failed:
+            self._unsaved_pauses = frozenset()
             self._publish()
 
     def withhold_content(self) -> None:

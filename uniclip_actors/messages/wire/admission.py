@@ -66,7 +66,8 @@ class Commit(JoinMessage, frozen=True):
 
 
 class Applied(JoinMessage, frozen=True):
-    pass
+    space_id: Id
+    """The receiver may have moved to another space, whose secret would not fit this history."""
 
 
 class Complete(JoinMessage, frozen=True):
