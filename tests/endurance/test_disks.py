@@ -42,7 +42,8 @@ def ends_or_says(sentence, device, *arguments):
     return done.returncode == 0
 
 
-def test_a_full_disk_refuses_new_things_keeps_old_ones_and_is_forgotten(devices, small_disk):
+def test_a_full_disk_refuses_new_things_keeps_old_ones_and_is_forgotten(small_disk, devices):
+    # The disk comes first so that it goes last: the daemon is ended through a socket on it.
     prefix, home = small_disk
     desk = devices.new("desk")
     desk.prefix, desk.socket = prefix, home / desk.socket.relative_to(desk.home)
