@@ -1,5 +1,6 @@
 """Scripts of commands, each timed whole, as a shell would run it."""
 
+import hashlib
 import json
 import os
 
@@ -7,12 +8,21 @@ import click
 
 from benchmarks.probes import png
 from benchmarks.profiles import COMMON_WORD, RARE_WORD
-from benchmarks.sweep.operations import take_back_coordination
+from benchmarks.sweep.operations import choice_from_guest, take_back_coordination
+from benchmarks.sweep.servers import gist_document, github, rendezvous
 from benchmarks.sweep.stage import once, prose
+from tests.host.test_service import RECORD, SYSTEMCTL, scripted
+from tests.search.test_commands import on_a_terminal
 from tests.support.daemons import PASSPHRASE, free_port
+from tests.workspace.gist_server import TOKEN
 from uniclip_actors.cli.root import root
 
-_PASSPHRASES = dict.fromkeys(("UNICLIP_BACKUP_PASSPHRASE", "UNICLIP_NEW_PASSPHRASE"), PASSPHRASE)
+_SECRETS = {
+    "UNICLIP_BACKUP_PASSPHRASE": PASSPHRASE,
+    "UNICLIP_NEW_PASSPHRASE": PASSPHRASE,
+    "UNICLIP_GIST_TOKEN": TOKEN,
+    "UNICLIP_TOKEN": "token",
+}
 
 
 def all_commands(group=root, path=()):
@@ -31,7 +41,7 @@ def _runner(stage):
     def run(command, *arguments, variant="", reads_history=False, input=b""):
         """Gives the output, which is read as JSON if `--json` is among the arguments."""
         with stage.timing(command, variant, reads_history):
-            output = stage.device.run(*command.split(), *arguments, input=input, env=_PASSPHRASES)
+            output = stage.device.run(*command.split(), *arguments, input=input, env=_SECRETS)
         return json.loads(output) if "--json" in arguments else output
 
     return run
@@ -80,7 +90,10 @@ def browsing(stage):
         run("history", "--limit", str(limit))
         run("search", COMMON_WORD, "--limit", str(limit), variant="common")
     run("search", RARE_WORD, variant="rare")
+    with stage.timing("pick"):
+        assert on_a_terminal(stage.device, "pick", keys=[(b"found", b"\x03")])[0] == 130
     run("delete", entry, "--yes")
+    run("bin")
     run("bin list")
     run("bin restore", entry)
     stage.device.run("delete", entry, "--yes")
@@ -110,6 +123,7 @@ def boards(stage):
         snippets = {f"name {count} {number}": os.urandom(30).hex() for number in range(count)}
         source = stage.new_file(json.dumps(snippets).encode())
         run("board import", source, "--board", board, "--yes")
+        run("workspace imported", hashlib.sha256(source.read_bytes()).hexdigest())
         run("board list")
         (folder := stage.new_path()).mkdir()
         run("board publish", board, "--to", folder, "--name", "board.json", "--yes")
@@ -119,6 +133,11 @@ def boards(stage):
     for command in ("board", "workspace", "workspace status", "workspace retry"):
         run(command)
     run("workspace forget-former", "--yes")
+    run("workspace discard", "--yes")
+    with github() as server:
+        run("workspace gist connect", "--server", server.url)
+        run("workspace audit", stage.new_file(gist_document(server)))
+        run("workspace gist leave", "--yes")
     run("workspace gist sign-out")
     run("workspace handover", stage.peer.name)
     take_back_coordination(stage)
@@ -134,6 +153,8 @@ def members(stage):
     run("settings set", "sync.files", "true")
     run("relay add", relay := f"stun:{peer.address}", "--no-token")
     run("relay remove", relay)
+    with rendezvous(stage):
+        run("relay token")
     for command in ("devices", "choices", "settings", "settings get", "relay", "relay list"):
         run(command)
 
@@ -142,6 +163,10 @@ def this_device(stage):
     run = _runner(stage)
     for command in ("status", "schema", "doctor", "pause", "resume"):
         run(command)
+    with stage.timing("watch"):
+        watch = stage.device.spawn("watch")
+        assert watch.stderr.readline().startswith(b"Watching")
+    watch.kill()
     run("console", "--once")
     run("completion", "bash")
     run("diagnostics", stage.new_path())
@@ -155,14 +180,34 @@ def this_device(stage):
 
 def lifecycle(stage):
     run = _runner(stage)
-    for command in ("reconnect", "passphrase", "lock", "unlock", "stop", "start"):
+    for command in ("reconnect", "passphrase", "lock", "unlock", "stop"):
         run(command)
+    with stage.timing("daemon"):
+        assert stage.device.spawn("daemon").stdout.readline()
+    stage.device.run("stop")
+    run("start")
     stage.engine = stage.device.connect()
+
+
+def queued_send(stage):
+    run = _runner(stage)
+    run("send", "--queue", stage.new_file(b"owed"), variant="queued")
+    run("transfers cancel", stage.device.json("transfers")[0]["id"])
+
+
+def service(stage):
+    """Scripts stand in for the system's service manager."""
+    run, device = _runner(stage), stage.device
+    device.environ["PATH"] = scripted(device.home / "bin", systemctl=SYSTEMCTL, loginctl=RECORD)
+    run("service install", "--device-key", "file")
+    run("service uninstall")
+    stage.engine = device.start().connect()
 
 
 def leaving(stage):
     run, guest = _runner(stage), stage.peer
     guest.run("join", stage.device.json("invite")["invitation"], "--name", guest.name)
+    run("choose", choice_from_guest(stage), "accept")
     run("devices remove", guest.name, "--yes")
     run("reset", "--yes")
     guest.run("factory-reset", "--yes")
@@ -172,7 +217,8 @@ def leaving(stage):
     run("init")
     run("demo")
     run("simulate", "--seeds", "1-1")
+    run("uninstall", "--yes")
 
 
 SCRIPTS = (clips, files, browsing, whole_history, boards, members, this_device, lifecycle)
-ENDINGS = (leaving,)
+ENDINGS = (queued_send, service, leaving)

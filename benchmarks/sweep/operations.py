@@ -6,8 +6,10 @@ import os
 from benchmarks.harness import wait_for
 from benchmarks.probes import png
 from benchmarks.profiles import COMMON_WORD, RARE_WORD
+from benchmarks.sweep.servers import gist_document, github, rendezvous
 from benchmarks.sweep.stage import once, prose
 from tests.support.daemons import PASSPHRASE
+from tests.workspace.gist_server import TOKEN
 from uniclip_actors.hosts.files import handle_of
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.entries import EntryFilter
@@ -130,6 +132,17 @@ def boards(stage):
     do(op.RetryEdits())
     do(op.DiscardEdits(do(op.QueryWorkspace()).fingerprint))
     do(op.ForgetFormerBoards())
+
+
+def gist(stage):
+    do, board = stage.do, os.urandom(4).hex()
+    with github() as server:
+        do(op.ConnectGist(TOKEN, server=server.url))
+        for size in stage.sizes(70, 300_000):
+            do(op.AddSnippet(board, "note", _clip(TEXT, prose(size).encode())), "in a gist")
+            do(op.AuditDocument(gist_document(server)))
+            do(op.RemoveSnippet(board, "note"), "in a gist")
+        do(op.LeaveGist())
     do(op.SignOutOfGist())
 
 
@@ -174,6 +187,8 @@ def servers(stage):
         op.DiagnoseNetwork(),
     ):
         stage.do(operation)
+    with rendezvous(stage):
+        stage.do(op.SetRendezvousToken("token"))
 
 
 def lifecycle(stage):
@@ -189,9 +204,17 @@ def lifecycle(stage):
         stage.do(operation)
 
 
+def choice_from_guest(stage):
+    """Has the guest remove an absent member, which this device is then asked to accept."""
+    stage.peer.run("devices", "remove", "peer1", "--yes")
+    wait_for(lambda: stage.engine.execute(op.QueryDeviceGroupChoices()).choices)
+    return stage.engine.execute(op.QueryDeviceGroupChoices()).choices[0].id
+
+
 def leaving(stage):
     do, guest = stage.do, stage.peer
     guest.run("join", do(op.IssueInvitation()).invitation, "--name", guest.name)
+    assert do(op.ChooseDeviceGroup(choice_from_guest(stage), op.ChoiceOption.ACCEPT)) == "done"
     do(op.RemoveDevice(_peer_id(stage)))
     do(op.ResetSpace())
     guest.run("factory-reset", "--yes")
@@ -210,6 +233,7 @@ SCRIPTS = (
     deleting,
     whole_history,
     boards,
+    gist,
     coordinator,
     members,
     servers,
