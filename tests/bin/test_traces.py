@@ -1,7 +1,6 @@
 """Looks for purged content as someone would who has the keys and a copy of the disk."""
 
 import random
-import re
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -9,7 +8,6 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from tests.history.support import copy, noise, snapshot
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages import operations as op
-from uniclip_actors.runtime.system import SystemDisk
 from uniclip_actors.storage.database import Database
 from uniclip_actors.storage.vault import Vault
 
@@ -98,22 +96,34 @@ def test_purges_among_many_entries_leave_no_trace_either(world, examiner):
         assert examiner.places_holding(desk, secrets) == set()
 
 
-def test_scrubbing_clears_the_copies_that_sqlite_leaves_when_it_moves_rows(tmp_path):
-    path, key, chance = tmp_path / "a.db", bytes(32), random.Random(1)
-    store = Database(SystemDisk(), path, key, "CREATE TABLE rows (id INTEGER PRIMARY KEY, data)")
-    rows = [(id, b"<%d>" % id + bytes(chance.randrange(300, 1200))) for id in range(6000)]
-    deleted = chance.sample(range(6000), 4000)
-    with store.transaction():
-        store.execute_many("INSERT INTO rows VALUES (?, ?)", rows)
-        store.execute_many("DELETE FROM rows WHERE id = ?", zip(deleted))
+def test_a_purge_reaches_the_stores_that_were_set_aside(world, examiner, tmp_path):
+    a, b = world.paired("a", "b")
+    world.partition(a, b)
+    (file := tmp_path / "namecanary.txt").write_bytes(b"filecanary" * 1000)
+    ids = a.execute(op.SendFiles((str(file),))).entry_id, copy(a, text := snapshot(text=b"canary"))
+    world.advance(30)
+    damage(world, a, "clipboard", "files")
+    secrets = [b"canary", content_digest(text)]
+    assert examiner.places_holding(a, secrets) >= {"clipboard", "files"}
+    a.execute(op.DeleteEntries(ids, forever=True))
+    assert examiner.places_holding(a, secrets) == set()
+    assert len(a.execute(op.QueryStatus()).concerns) == 2
 
-    def traces():
-        found = re.findall(rb"<(\d+)>\0", b"".join(decrypted(path, key)))
-        return set(map(int, found)).intersection(deleted)
 
-    store.checkpoint()
-    assert traces()
-    store.scrub()
-    assert not traces()
-    assert store.value("PRAGMA integrity_check") == "ok"
-    store.close()
+def test_a_history_that_was_set_aside_goes_only_when_everything_is_cleared(world, examiner):
+    desk = world.founded("desk")
+    copy(desk, "canary")
+    damage(world, desk, "history")
+    desk.execute(op.DeleteEntries((copy(desk, "another"),), forever=True))
+    desk.execute(op.ClearHistory())
+    assert "history" in examiner.places_holding(desk, [b"canary"])
+    desk.execute(op.ClearHistory(everything=True))
+    assert examiner.places_holding(desk, [b"canary"]) == set()
+
+
+def damage(world, node, *stores):
+    node.crash()
+    for path in (next(node.folder.rglob(f"{store}.db")) for store in stores):
+        path.write_bytes(bytes(PAGE // 2) + path.read_bytes()[PAGE // 2 :])
+    node.start()
+    world.advance(10)

@@ -1,6 +1,7 @@
 """Each stored file of a well-used profile, in turn cut short, altered and missing."""
 
 import shutil
+from itertools import count
 from random import Random
 
 import pytest
@@ -14,6 +15,7 @@ from uniclip_actors.testing import World
 from uniclip_actors.testing.world import PASSPHRASE
 
 PAGE_BYTES = 4096
+TAIL_BYTES = 16 * PAGE_BYTES
 IMAGE = Snapshot((Representation("image/png", Random(1).randbytes(600_000)),))
 FILE = Random(2).randbytes(300_000)
 REFUSED = "refused"
@@ -164,8 +166,8 @@ def check(scene, path, harm):
     world.advance(12)
     changed = {name: got for name, got in scene.read().items() if got != scene.whole[name]}
     assert changed.keys() <= HOLDS.get(store, set()), "Something else was lost."
-    # A log's damaged end is what a power cut leaves too, so SQLite drops it without a word.
-    unnoticed = path.suffix == ".db-wal" and store not in ("membership", "workspace")
+    # Harm to a log's last commits is what a power cut leaves too.
+    unnoticed = path.suffix == ".db-wal" and harmed and harmed[:-TAIL_BYTES] == whole[:-TAIL_BYTES]
     assert scene.concerns() or unnoticed or set(changed.values()) <= {REFUSED}, "It passed as good."
 
     scene.laptop.start()
@@ -212,7 +214,10 @@ def test_damage_to_any_file_is_reported_costs_only_that_file_and_has_a_way_out()
 @pytest.mark.long
 @pytest.mark.parametrize("killed", [False, True])
 @pytest.mark.parametrize("coordinator", ["desk", "laptop"])
-def test_the_same_holds_for_every_page_and_for_the_logs_of_a_killed_daemon(coordinator, killed):
+def test_the_same_holds_for_every_page_and_for_the_logs_of_a_killed_daemon(
+    coordinator, killed, monkeypatch
+):
+    monkeypatch.setattr("uniclip_actors.storage.wal.monotonic", count(1).__next__)
     survey(coordinator, killed=killed, thorough=True)
 
 

@@ -1,6 +1,7 @@
 """Stores that are damaged or missing: noticed, kept aside, and begun anew."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -8,20 +9,16 @@ from uniclip_actors.messages.errors import STORAGE_DAMAGED, STORE_RENEWED, Engin
 from uniclip_actors.runtime.ports import Disk
 from uniclip_actors.storage.database import Database
 from uniclip_actors.storage.durable import flush_folder, make_folder
-
-ASIDE = "damaged"
-
-_WITNESS = ".made"
-"""An empty file beside a store, by which one that is lost is told from one that is yet to be."""
+from uniclip_actors.storage.layout import ASIDE, log_of, setback_of, witness_of
 
 
 def witness(path: Path) -> None:
-    if not (made := path.with_suffix(_WITNESS)).exists():
+    if not (made := witness_of(path)).exists():
         made.touch(0o600)
 
 
 def is_lost(path: Path) -> bool:
-    return path.with_suffix(_WITNESS).exists() and not (path.exists() and path.stat().st_size)
+    return witness_of(path).exists() and not (path.exists() and path.stat().st_size)
 
 
 def set_aside(disk: Disk, path: Path, *dependants: Path) -> None:
@@ -31,7 +28,7 @@ def set_aside(disk: Disk, path: Path, *dependants: Path) -> None:
     make_folder(disk, aside.parent)
     make_folder(disk, aside)
     # In this order, the next start finds the damage again until everything has moved.
-    for each in (*dependants, path.with_suffix(".db-wal"), path, path.with_suffix(_WITNESS)):
+    for each in (*dependants, log_of(path), path, witness_of(path)):
         if each.exists():
             each.rename(aside / each.name)
     flush_folder(disk, aside)
@@ -39,7 +36,30 @@ def set_aside(disk: Disk, path: Path, *dependants: Path) -> None:
 
 
 def stores_set_aside(folder: Path) -> list[str]:
-    return sorted({place.name.partition("-")[0] for place in folder.glob(f"{ASIDE}/*-*")})
+    return sorted({place.name.partition("-")[0] for place in folder.glob(f"{ASIDE}/*-[0-9]*")})
+
+
+def erase_set_aside(disk: Disk, folder: Path, *stores: str) -> None:
+    """No single entry can be taken out of a damaged store. Its folder stays, for the report."""
+    for place in (place for store in stores for place in folder.glob(f"{ASIDE}/{store}-[0-9]*")):
+        for each in place.iterdir():
+            shutil.rmtree(each) if each.is_dir() else each.unlink()
+        flush_folder(disk, place)
+
+
+def damage_reports(folder: Path) -> Iterator[str]:
+    advice = f"restore a backup if you miss anything, then remove the profile's `{ASIDE}` folder."
+    for store in stores_set_aside(folder):
+        yield (
+            f"The {store} store was damaged or missing, so a new one is in use. What was left is"
+            f" set aside; {advice}"
+        )
+    for path in sorted(folder.glob("*.db")):
+        if setback_of(path).exists():
+            yield (
+                f"The {path.stem} store's log was damaged or missing after a crash, so its latest"
+                f" changes may be undone; {advice}"
+            )
 
 
 class RenewableDatabase(Database):

@@ -11,10 +11,13 @@ from uniclip_actors.messages.errors import (
     STORAGE_DAMAGED,
     STORAGE_UNAVAILABLE,
     EngineError,
+    ProtocolError,
 )
 from uniclip_actors.runtime.failures import expected_failure
-from uniclip_actors.runtime.heap import release_free_memory
 from uniclip_actors.runtime.ports import Disk
+from uniclip_actors.storage.durable import flush_folder, make_folder, replace_file
+from uniclip_actors.storage.layout import log_of, setback_of
+from uniclip_actors.storage.wal import PAGE_BYTES, LogWatch, log_of_pages
 
 try:
     from pysqlcipher3 import dbapi2 as driver
@@ -32,9 +35,6 @@ _FAILURES = {
     "SQL logic error": STORAGE_DAMAGED,  # From SQLCipher, for some pages that do not authenticate.
 }
 
-REBUILT_BYTES_MAX = 128 << 20
-"""A rebuild holds the whole store in memory."""
-
 
 class Database:
     """A connection, for the thread that opened it. Disk trouble raises `EngineError`."""
@@ -50,9 +50,13 @@ class Database:
         self._path = path
         self._key = key
         self._in_transaction = False
+        self._relies_on_log = True
+        self._watch = LogWatch(path)
         self.is_damaged = False
         self._connect()
         try:
+            if self._watch.noted_bytes:
+                self._look_for_lost_commits()
             if schema is not None:
                 self._check_version(schema, version)
         except BaseException:
@@ -60,26 +64,33 @@ class Database:
             raise
 
     def _connect(self) -> None:
-        self._met_damage = False
         try:
             self._connection = driver.connect(str(self._path), isolation_level=None)
         except driver.Error as error:
             raise _translated(error) from error
+        self._must_reconnect = False
         try:
-            self._configure(self._key)
+            self._configure()
         except BaseException:
             self.close()
+            self._must_reconnect = True
             raise
 
-    def _configure(self, key: bytes) -> None:
-        self.execute(f"PRAGMA key = \"x'{key.hex()}'\"")
+    def _disconnect(self) -> None:
+        """SQLite empties the log into the file, and removes it."""
+        self._must_reconnect = True
+        self._watch.forget()
+        self._connection.close()
+
+    def _configure(self) -> None:
+        self.execute(f"PRAGMA key = \"x'{self._key.hex()}'\"")
         if not self.rows("PRAGMA cipher_version"):
             raise RuntimeError("the driver is plain SQLite, which would ignore the key")
         is_new = not (self._path.exists() and self._path.stat().st_size)
         for pragma in (
             "cipher_log_level = NONE",
             "cipher_compatibility = 3",  # So that either driver opens the other's files.
-            "cipher_page_size = 4096",
+            f"cipher_page_size = {PAGE_BYTES}",
             "locking_mode = EXCLUSIVE",  # One connection needs no shared memory, or its locks.
             f"synchronous = {'FULL' if self._disk.flushes else 'OFF'}",
             "fullfsync = ON",
@@ -87,11 +98,25 @@ class Database:
             *(["auto_vacuum = INCREMENTAL"] if is_new else []),
             "journal_mode = WAL",
             "secure_delete = ON",
-            # Temporary files would not be encrypted, and SQLCipher 3 corrupts a VACUUM through one.
-            "temp_store = MEMORY",
+            *([] if self._relies_on_log else ["wal_autocheckpoint = 1"]),
+            "temp_store = MEMORY",  # Temporary files would not be encrypted.
             "foreign_keys = ON",
         ):
             self.execute(f"PRAGMA {pragma}")
+
+    def _look_for_lost_commits(self) -> None:
+        try:
+            ((_, frames_recovered, _),) = self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        except EngineError as error:
+            if error.failure == DISK_FULL:
+                return  # What is stored must stay readable.
+            raise
+        if self._watch.has_lost_commits(frames_recovered):
+            setback = setback_of(self._path)
+            make_folder(self._disk, setback.parent)
+            setback.touch(0o600)
+            flush_folder(self._disk, setback.parent)
+        self._empty_log()
 
     def _check_version(self, schema: str, version: int) -> None:
         found = self.value("PRAGMA user_version")
@@ -106,9 +131,8 @@ class Database:
                 self.execute(f"PRAGMA user_version = {version}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
-        if self._met_damage and not self._in_transaction:
-            # After one bad page, SQLCipher 4 fails everything that a connection tries.
-            self._connection.close()
+        if self._must_reconnect and not self._in_transaction:
+            self._disconnect()
             self._connect()
         try:
             return list(self._connection.execute(sql, parameters).fetchall())
@@ -131,8 +155,9 @@ class Database:
 
     def _failure(self, error: Exception) -> Exception:
         translated = _translated(error)
-        self._met_damage |= getattr(translated, "failure", None) == STORAGE_DAMAGED
-        self.is_damaged |= self._met_damage
+        if getattr(translated, "failure", None) == STORAGE_DAMAGED:
+            # After one bad page, SQLCipher 4 fails everything that a connection tries.
+            self.is_damaged = self._must_reconnect = True
         return translated
 
     @contextmanager
@@ -144,6 +169,8 @@ class Database:
             yield
             with self._commit():
                 self.execute("COMMIT")
+            if self._relies_on_log:
+                self._watch.committed()
         except BaseException:
             self._connection.rollback()
             raise
@@ -156,35 +183,56 @@ class Database:
             with self._disk.commit():
                 yield
         except OSError as error:
-            raise EngineError(expected_failure(error) or STORAGE_UNAVAILABLE) from error
+            raise _disk_trouble(error) from error
 
     def checkpoint_each_commit(self) -> None:
-        """For a store that must never go back: SQLite drops a damaged log without a word."""
+        """For a store that must never go back, as it would if its log were lost."""
+        self._relies_on_log = False
+        self._watch.forget()
         self.execute("PRAGMA wal_autocheckpoint = 1")
 
     def checkpoint(self) -> None:
         """Gives freed pages back and empties the log into the file."""
         with self._commit():
             self.execute("PRAGMA incremental_vacuum")
-            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._empty_log()
+
+    def _empty_log(self) -> None:
+        self._watch.forget()
+        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def scrub(self) -> None:
-        """Leaves no copy of deleted rows.
+        """Leaves no copy of deleted rows, in the log or in the unused parts of pages.
 
-        `secure_delete` clears a row where it is. It misses the copy that SQLite may have left in
-        an unused part of another page when it moved the row earlier, which only a rebuild clears.
+        The cleared pages reach the file through a log, so that a crash cannot tear one.
         """
+        from uniclip_actors.storage.pages import Pages
+
         self.checkpoint()
-        if self._path.stat().st_size <= REBUILT_BYTES_MAX:
-            self.execute("VACUUM")
-            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            release_free_memory()
+        self._disconnect()
+        try:
+            with self._path.open("rb", buffering=16 * PAGE_BYTES) as file:
+                pages = Pages(file, self._key)
+                log = log_of_pages(pages.cleared(), pages.count)
+                replace_file(self._disk, log_of(self._path), log)
+        except ProtocolError as error:
+            raise self._failure(error) from error
+        except OSError as error:
+            raise _disk_trouble(error) from error
+        self._empty_log()
 
     def close(self) -> None:
-        self._connection.close()
+        self._disconnect()
+        self._must_reconnect = False
+
+
+def _disk_trouble(error: OSError) -> EngineError:
+    return EngineError(expected_failure(error) or STORAGE_UNAVAILABLE)
 
 
 def _translated(error: Exception) -> Exception:
+    if isinstance(error, ProtocolError):
+        return EngineError(STORAGE_DAMAGED)
     for text, failure in _FAILURES.items():
         if text in str(error):
             return EngineError(failure)

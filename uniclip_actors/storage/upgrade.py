@@ -69,7 +69,7 @@ def _copy(disk: Disk, source: Path, target: Path) -> None:
     for path in sorted(source.glob("*")):
         if path.is_dir():
             _copy(disk, path, target / path.name)
-        elif path.suffix in (".db", ".db-wal"):
+        elif path.suffix in (".db", ".db-wal", ".made"):
             with path.open("rb") as file:
                 replace_file(disk, target / path.name, iter(lambda: file.read(1 << 20), b""))
         elif path.name != _JOURNAL:

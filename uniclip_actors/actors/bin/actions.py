@@ -56,6 +56,12 @@ class Actions:
         job = self._journal.save(Job(receipt, targets, purges=forever))
         return await self._run(job, self._delete(job, retract_from))
 
+    async def clear(self, *, everything: bool) -> BinReceipt:
+        receipt = await self.delete(Scope.ALL if everything else Scope.UNKEPT, forever=True)
+        if everything and receipt.outcome is BinOutcome.SUCCESS:
+            await self._owners.erase_set_aside("history", "clipboard", "files", "bin")
+        return receipt
+
     async def delete_what_may_go(self, which: Which, *, forever: bool) -> bool:
         """For expiry and retraction, where one busy entry must not hold up the rest.
 

@@ -25,7 +25,7 @@ from uniclip_actors.runtime.tasks import Task, Tasks, Turns, Wake, outcome_of
 _RETRY_S_MIN = 1.0
 _RETRY_S_MAX = 300.0
 _EXPIRY_GAP_S = 120.0
-"""A purge rebuilds every store, so under a tight limit many copies' expiries share one."""
+"""A purge scrubs every store, so under a tight limit many copies' expiries share one."""
 
 _UNFINISHED = "A purge is unfinished, and is being tried again (uniclip bin reconcile)."
 
@@ -57,7 +57,7 @@ class Bin(Actor[Mail]):
         self._journal = Journal(self, profile, space)
         self._tasks = self.own(Tasks(self))
         self._turns = Turns(self, self._tasks)
-        self._owners = Owners(self, self._tasks, self._bus.readers(PurgeStep))
+        self._owners = Owners(self, self._tasks, self._bus.readers(PurgeStep), profile.data_folder)
         self._actions = Actions(self, self._journal, self._owners, profile.naming_key)
         self._retractions = Retractions(self, self._journal.db)
         self._queued: set[str] = set()
@@ -154,7 +154,7 @@ class Bin(Actor[Mail]):
                 self._retractions.send()
                 return receipt
             case op.ClearHistory(everything):
-                return await actions.delete(Scope.ALL if everything else Scope.UNKEPT, forever=True)
+                return await actions.clear(everything=everything)
             case op.PrepareRestore(entry_ids):
                 return await actions.prepare(op.BinAction.RESTORE, entry_ids)
             case op.PreparePurge(entry_ids):

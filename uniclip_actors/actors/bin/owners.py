@@ -1,6 +1,8 @@
 """Questions to history and to the participants. Each raises `EngineError` if one is silent."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from uniclip_actors.messages.errors import EngineError, Failure
@@ -10,13 +12,17 @@ from uniclip_actors.messages.mail.history import HISTORY
 from uniclip_actors.messages.mail.targets import Scope, Targets
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.tasks import Tasks
+from uniclip_actors.storage.damage import erase_set_aside
 
 _PATIENCE_S = 20.0
 _PATIENCE_PER_ENTRY_S = 0.002
 
 
 class Owners:
-    def __init__(self, actor: Actor[Any], tasks: Tasks, participants: Sequence[str]) -> None:
+    def __init__(
+        self, actor: Actor[Any], tasks: Tasks, participants: Sequence[str], data_folder: Path
+    ) -> None:
+        self._data_folder = data_folder
         self._actor = actor
         self._tasks = tasks
         self._participants = participants
@@ -55,6 +61,11 @@ class Owners:
             if each.failure:
                 raise EngineError(each.failure)
         return holdings
+
+    async def erase_set_aside(self, *stores: str) -> None:
+        """These have no owner left to ask."""
+        disk = self._actor.ports.disk
+        await self._tasks.work(partial(erase_set_aside, disk, self._data_folder, *stores))
 
     def announce(self, step: Step, targets: Targets) -> str:
         shared = targets.shared_digests

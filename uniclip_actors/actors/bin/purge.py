@@ -51,6 +51,9 @@ class Purges:
         job = replace(job, receipt=receipt)
         if any(share.resources for share in left):
             return self._hold(job, BinOutcome.PARTIAL_FAILURE)
+        # A damaged history had other entries than these. The other stores may have had the same.
+        holders = ("clipboard", "files", "bin") if job.targets.files else ("clipboard",)
+        await self._owners.erase_set_aside(*holders)
         job = self._advance(job, Phase.CONVERGING)
         await self._owners.take(Step.RELEASE, job.targets)
         return self._journal.finish(job.receipt, BinOutcome.SUCCESS)

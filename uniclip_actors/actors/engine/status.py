@@ -8,7 +8,7 @@ from uniclip_actors.messages.mail.network import Presence
 from uniclip_actors.messages.mail.space import Profile, Session
 from uniclip_actors.messages.operations.engine import Lifecycle, Status
 from uniclip_actors.runtime.bus import Bus
-from uniclip_actors.storage.damage import ASIDE, stores_set_aside
+from uniclip_actors.storage.damage import damage_reports
 
 
 def status(
@@ -33,16 +33,8 @@ def status(
         decisions_waiting=sum(roster.decisions_waiting for roster in rosters),
         concerns=(
             *(f"The {name} actor keeps failing. {each.advice}" for name, each in failing.items()),
-            *map(_renewed, stores_set_aside(profile.data_folder) if profile else ()),
+            *(damage_reports(profile.data_folder) if profile else ()),
             *(sentence for concerns in bus.facts(Concerns) for sentence in concerns.sentences),
         ),
         skewed_clocks=tuple(id for skewed in bus.facts(SkewedClocks) for id in skewed.devices),
-    )
-
-
-def _renewed(store: str) -> str:
-    return (
-        f"The {store} store was damaged or missing, so a new one is in use. What was left is kept"
-        f" in the profile's `{ASIDE}` folder; restore a backup if you miss anything, then remove"
-        " that folder."
     )
