@@ -28,6 +28,11 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
+def fold_each(text: str) -> list[str]:
+    """What each character folds to, which may be none or several."""
+    return list(map(_fold_character, text))
+
+
 def fold_tag(tag: str) -> str:
     """Equal for all spellings of one tag. Unlike in text, accents tell tags apart."""
     return unicodedata.normalize("NFC", tag).strip().casefold()
@@ -110,14 +115,22 @@ class Query:
         """The earliest match."""
         return min(filter(None, [needle.find(folded) for needle in self._wanted]), default=None)
 
+    def spans(self, folded: str) -> tuple[Span, ...]:
+        """Every match: in order, and with overlaps joined."""
+        return _joined([span for needle in self._wanted for span in needle.spans(folded)])
+
     def highlights(self, text: str) -> tuple[Span, ...]:
-        """Every match in a text that is not folded: in order, and with overlaps joined."""
-        folded = fold(text)
-        spans = [span for needle in self._wanted for span in needle.spans(folded)]
-        joined: list[Span] = []
-        for start, end in sorted(unfold(text, spans)):
-            if joined and start <= joined[-1][1]:
-                joined[-1] = joined[-1][0], max(end, joined[-1][1])
-            else:
-                joined.append((start, end))
-        return tuple(joined)
+        """The same, in a text that is not folded."""
+        return _joined(unfold(text, list(self.spans(fold(text)))))
+
+
+def _joined(spans: list[Span]) -> tuple[Span, ...]:
+    if len(spans) < 2:
+        return tuple(spans)
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return tuple(joined)

@@ -77,6 +77,7 @@ def browsing(stage):
     for length in stage.sizes(8, 1000):
         do(op.SearchHistory(prose(length)), "long query")
     do(op.QuerySearchStatus())
+    do(op.CountMatches(COMMON_WORD), reads_history=True)
     do(op.QueryHistoryStatistics(), reads_history=True)
     do(op.PreviewRetention(), reads_history=True)
     do(op.ConfirmRetention(0), reads_history=True)

@@ -10,7 +10,11 @@ from uniclip_actors.actors.search import postings
 from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.operations.bin import DeleteEntries, ExecutePlan, PrepareRestore
 from uniclip_actors.messages.operations.history import PinEntry
-from uniclip_actors.messages.operations.search import RebuildSearchIndex, SearchHistory
+from uniclip_actors.messages.operations.search import (
+    CountMatches,
+    RebuildSearchIndex,
+    SearchHistory,
+)
 from uniclip_actors.messages.operations.space import ResetSpace
 from uniclip_actors.testing import World
 
@@ -132,6 +136,8 @@ def test_search_agrees_with_a_scan(seed, monkeypatch):
                     and only_pinned in (None, entry in pinned)
                 ]
                 limit = random.choice([7, 1000])
-                assert every_page(node, query, limit, EntryFilter(pinned=only_pinned)) == expected
+                wanted = EntryFilter(pinned=only_pinned)
+                assert every_page(node, query, limit, wanted) == expected
+                assert node.execute(CountMatches(query, wanted)) == len(expected)
                 matched += bool(expected)
         assert matched > 40

@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.daemons import TIMEOUT_S, Devices
 from uniclip_actors.cli.picker import Choice, Picker
-from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.operations.clipboard import RestoreMode, SendText
 from uniclip_actors.messages.operations.history import PinEntry, QueryEntry
+from uniclip_actors.messages.operations.search import SearchHistory
 
 HOSTILE = "trap \x1b]52;c;aGk=\x07 \x9b2J\u202e [bold]\tnext\r\nline"
 TEXTS = ["sudo rm -rf build", "x" * 4000 + " build/quarterly_totals.csv", HOSTILE, "Crème brûlée"]
@@ -70,6 +70,15 @@ def test_filters_are_options(desk):
     assert ids(desk, "build", "--before", "yesterday") == []
 
 
+def test_content_filters_and_counting_are_options(desk):
+    assert desk.run("search", "filler", "--count") == b"150\n"
+    assert desk.json("search", "--count", "--pinned") == {"entries": 1}
+    assert ids(desk, "build", "--is", "link") == ids(desk, "build", "--ext", "csv,.pdf") == []
+    desk.run("tag", desk.ids[3], "sweet")
+    tags = ["--tag", "sweet", "--tag", "sour"]
+    assert (ids(desk, *tags), ids(desk, *tags, "--all-tags")) == (desk.ids[3:], [])
+
+
 def test_a_line_is_an_id_and_the_text_around_the_match(desk):
     entry, text = desk.run("search", "arterl", "--lines").decode().removesuffix("\n").split("\t")
     assert (entry, text) == (desk.ids[1], "…build/quarterly_totals.csv")
@@ -117,7 +126,7 @@ def test_pick_needs_a_terminal(desk):
 
 def test_pick_loads_further_pages_and_pins(desk):
     engine = desk.connect()
-    app = Picker(engine, "filler -77", EntryFilter())
+    app = Picker(engine, SearchHistory("filler -77"))
 
     async def use():
         async with app.run_test(size=(100, 24)) as pilot:

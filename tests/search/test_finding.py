@@ -14,16 +14,6 @@ from uniclip_actors.messages.operations.search import SearchHistory
 from uniclip_actors.messages.values import HTML, PNG, TEXT, URI_LIST, Kind
 
 
-@pytest.fixture
-def node(world):
-    return world.founded("a")
-
-
-@pytest.fixture(params=["in memory", "written"])
-def settle(request, world):
-    return lambda node: request.param == "written" and write_index(world, node)
-
-
 def test_text_after_a_nul_is_found_on_another_device(world, settle):
     a, b = world.paired("a", "b")
     copy(a, "left\0right")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from uniclip_actors.cli import core, listing
-from uniclip_actors.cli.listing import as_id, counted
+from uniclip_actors.cli.listing import counted
 from uniclip_actors.messages.operations import bin as op
 from uniclip_actors.messages.operations.history import ListBin
 
@@ -43,7 +43,7 @@ def _explained(blockers: Sequence[op.Blocker]) -> str:
 
 
 @click.command()
-@click.argument("entry_ids", metavar="ID...", type=as_id, nargs=-1, required=True)
+@click.argument("entry_ids", metavar="ID...", type=core.entry_id, nargs=-1, required=True)
 @click.option("--forever", is_flag=True, help="Destroy them, instead of keeping them in the bin.")
 @click.option("--everywhere", is_flag=True, help="On every member too, offline ones on return.")
 @core.yes_option
@@ -80,7 +80,7 @@ def list_(limit: int, cursor: str | None, lines: bool) -> None:
 
 
 @bin_.command()
-@click.argument("entry_ids", metavar="ID...", type=as_id, nargs=-1, required=True)
+@click.argument("entry_ids", metavar="ID...", type=core.entry_id, nargs=-1, required=True)
 def restore(entry_ids: tuple[str, ...]) -> None:
     """Put entries back in history, with their pins, tags and places."""
     receipt = succeeded(core.call(op.ExecutePlan(core.call(op.PrepareRestore(entry_ids)))))
@@ -88,7 +88,7 @@ def restore(entry_ids: tuple[str, ...]) -> None:
 
 
 @bin_.command()
-@click.argument("entry_ids", metavar="ID...", type=as_id, nargs=-1)
+@click.argument("entry_ids", metavar="ID...", type=core.entry_id, nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Empty the bin.")
 @core.yes_option
 def purge(entry_ids: tuple[str, ...], everything: bool, yes: bool) -> None:

@@ -62,7 +62,7 @@ def board(context: click.Context) -> None:
 @click.argument("board_name", metavar="BOARD", type=as_text)
 @click.argument("snippet", metavar="NAME", type=as_text)
 @click.argument("text", required=False)
-@click.option("--entry", metavar="ID", type=as_text, help="Add this history entry.")
+@click.option("--entry", metavar="ID", type=core.entry_id, help="Add this history entry.")
 @click.option("--type", "mime", type=content.mime_type, help="By default text, PNG or JPEG.")
 def add(
     board_name: str, snippet: str, text: str | None, entry: str | None, mime: str | None
@@ -71,9 +71,7 @@ def add(
     if entry is not None and (text is not None or mime):
         raise click.UsageError("--entry takes the place of TEXT and --type.")
     if entry is not None:
-        if not 1 <= len(entry.strip()) <= 64:
-            raise EngineError(op.NO_ENTRY_TO_KEEP)
-        edited = core.call(op.KeepEntry(board_name, snippet, entry.strip().lower()))
+        edited = core.call(op.KeepEntry(board_name, snippet, entry))
     else:
         given = content.given(text, mime, op.SNIPPET_BYTES_MAX)
         edited = core.call(op.AddSnippet(board_name, snippet, Snapshot((given,))))

@@ -29,12 +29,6 @@ _WHY_UNAVAILABLE = {
 }
 
 
-def _entry_id(text: str) -> str:
-    if not (1 <= len(text.strip()) <= 64 and text.isascii()):
-        raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOT_FOUND])
-    return text.strip().lower()
-
-
 @click.command()
 @click.argument("text", required=False)
 @click.option(
@@ -58,7 +52,7 @@ def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
 
 
 @click.command()
-@click.argument("entry", metavar="[ID]", type=_entry_id, required=False)
+@click.argument("entry", metavar="[ID]", type=core.entry_id, required=False)
 @click.option(
     "--type",
     "mime",
@@ -83,7 +77,7 @@ def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
 
 
 @click.command()
-@click.argument("entry", metavar="ID", type=_entry_id)
+@click.argument("entry", metavar="ID", type=core.entry_id)
 @click.option("--plain", "mode", flag_value=RestoreMode.PLAIN_TEXT.value, help="As plain text.")
 @click.option("--paths", "mode", flag_value=RestoreMode.FILE_PATHS.value, help="As file paths.")
 def restore(entry: str, mode: str | None) -> None:
@@ -97,7 +91,7 @@ def restore(entry: str, mode: str | None) -> None:
 
 
 @click.command()
-@click.argument("entry", metavar="ID", type=_entry_id)
+@click.argument("entry", metavar="ID", type=core.entry_id)
 @click.option("--device", "devices", multiple=True, help="Only to this device. May be repeated.")
 def resend(entry: str, devices: tuple[str, ...]) -> None:
     """Deliver an entry that was copied here again."""
@@ -112,7 +106,7 @@ def resend(entry: str, devices: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("entry", metavar="[ID]", type=_entry_id, required=False)
+@click.argument("entry", metavar="[ID]", type=core.entry_id, required=False)
 def deliveries(entry: str | None) -> None:
     """Show which devices have the clipboard, or a history entry."""
     if entry is None:

@@ -250,6 +250,13 @@ def device_name(given: str | None) -> str:
     return given.strip()
 
 
+def entry_id(text: str) -> str:
+    """An argument's `type`. An id that was pasted may have spaces around it."""
+    if not (1 <= len(text.strip()) <= 64 and text.isascii()):
+        raise ValueError("give an id from `uniclip history`.")
+    return text.strip().lower()
+
+
 def host_and_port(text: str) -> tuple[str, int]:
     """An option's `type`, for `HOST:PORT` and `[IPV6]:PORT`."""
     host, _, port = text.strip().rpartition(":")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from uniclip_actors.cli import content, core, listing
-from uniclip_actors.cli.listing import as_id, counted
+from uniclip_actors.cli.listing import counted
 from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.operations import history as op
 from uniclip_actors.messages.operations.clipboard import Unavailable
@@ -48,15 +48,17 @@ def _warn_of_trouble() -> None:
 
 
 @history.command()
-@click.argument("entry_id", metavar="ID", type=as_id)
+@click.argument("entry_id", metavar="ID", type=core.entry_id)
 def show(entry_id: str) -> None:
     """Show an entry's formats, tags and origin."""
+    from uniclip_actors.cli.devices import device_names
+
     detail = core.call(op.QueryEntry(entry_id))
     entry = detail.entry
     rows = [
         ("kind", entry.kind),
         ("copied", time.ctime(entry.at_ms / 1000)),
-        ("on device", entry.device),
+        ("on device", device_names().get(entry.device, entry.device)),
         ("pinned", "yes" if entry.pinned else "no"),
         ("tags", ", ".join(entry.tags)),
         *(("format", f"{mime}, {core.size(size)}") for mime, size in detail.formats.items()),
@@ -83,7 +85,7 @@ def stats() -> None:
 
 @history.command()
 @click.argument("file", type=as_handle)
-@click.option("--entry", type=as_id, metavar="ID", help="Write only this entry's content.")
+@click.option("--entry", type=core.entry_id, metavar="ID", help="Write only this entry's content.")
 @click.option(
     "--type",
     "mime",
@@ -151,21 +153,21 @@ def upkeep() -> None:
 
 
 @click.command()
-@click.argument("entry_id", metavar="ID", type=as_id)
+@click.argument("entry_id", metavar="ID", type=core.entry_id)
 def pin(entry_id: str) -> None:
     """Keep an entry from expiring and from being cleared."""
     core.show(core.call(op.PinEntry(entry_id)), "Pinned.")
 
 
 @click.command()
-@click.argument("entry_id", metavar="ID", type=as_id)
+@click.argument("entry_id", metavar="ID", type=core.entry_id)
 def unpin(entry_id: str) -> None:
     """Take an entry's pin away."""
     core.show(core.call(op.PinEntry(entry_id, pinned=False)), "Unpinned.")
 
 
 @click.command()
-@click.argument("entry_id", metavar="ID", type=as_id)
+@click.argument("entry_id", metavar="ID", type=core.entry_id)
 @click.argument("names", metavar="TAG...", type=listing.as_tag, nargs=-1, required=True)
 @click.option("--remove", is_flag=True, help="Take the tags off instead.")
 def tag(entry_id: str, names: tuple[str, ...], remove: bool) -> None:

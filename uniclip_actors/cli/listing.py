@@ -31,13 +31,6 @@ def _moment_ms(text: str) -> int:
         raise ValueError("write it as 2h, 7d, yesterday, 2025-03-14 or 2025-03-14T09:30.") from None
 
 
-def as_id(text: str) -> str:
-    """An argument's `type`. An id that was pasted may have spaces around it."""
-    if not 1 <= len(text.strip()) <= 64:
-        raise ValueError("give an id from `uniclip history`.")
-    return text.strip().lower()
-
-
 def as_tag(text: str) -> str:
     if not 1 <= len(text.strip()) <= 64:
         raise ValueError("a tag has 1 to 64 characters.")
@@ -57,6 +50,7 @@ def filter_options(command: Command) -> Command:
     @click.option("--kind", type=kinds, multiple=True, help="May be repeated.")
     @click.option("--device", multiple=True, help="Last copied there. May be repeated.")
     @click.option("--tag", type=as_tag, metavar="TAG", multiple=True, help="May be repeated.")
+    @click.option("--all-tags", is_flag=True, help="With every --tag, and not just one of them.")
     @click.option("--pinned/--unpinned", default=None, help="Only these.")
     @click.option("--since", type=_moment_ms, metavar="WHEN", help="2h, 7d, today or 2025-03-14.")
     @click.option("--before", type=_moment_ms, metavar="WHEN", help="Written as for --since.")
@@ -65,6 +59,7 @@ def filter_options(command: Command) -> Command:
         kind: tuple[str, ...],
         device: tuple[str, ...],
         tag: tuple[str, ...],
+        all_tags: bool,
         pinned: bool | None,
         since: int | None,
         before: int | None,
@@ -77,7 +72,7 @@ def filter_options(command: Command) -> Command:
 
             device = tuple(map(resolve_device, device))
         chosen = tuple(each for each in Kind if each in kind)
-        command(wanted=EntryFilter(chosen, device, tag, pinned, since, before), **others)
+        command(wanted=EntryFilter(chosen, device, tag, pinned, since, before, all_tags), **others)
 
     return filtered
 

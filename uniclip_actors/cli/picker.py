@@ -16,10 +16,9 @@ from textual.containers import Container, VerticalScroll
 from textual.widgets import Footer, Input, OptionList, Static
 
 from uniclip_actors.cli import core, listing
-from uniclip_actors.cli.search import near_match
+from uniclip_actors.cli.search import is_filtered, near_match
 from uniclip_actors.matching import Query
 from uniclip_actors.messages.base import Operation
-from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations.clipboard import Paste, RestoreMode
 from uniclip_actors.messages.operations.history import PinEntry, ReadThumbnail, Thumbnail
@@ -86,9 +85,9 @@ class Picker(App[Choice]):
         Binding("escape,ctrl+c", "quit", "Quit", key_display="esc", priority=True),
     ]
 
-    def __init__(self, engine: Facade, query: str, wanted: EntryFilter) -> None:
+    def __init__(self, engine: Facade, search: SearchHistory) -> None:
         super().__init__()
-        self._engine, self._first_query, self._wanted = engine, query, wanted
+        self._engine, self._first_search = engine, search
         self._hits: list[Hit | SnippetSummary] = []
         self._next: str | None = None
         self._listed: str | None = None
@@ -96,7 +95,7 @@ class Picker(App[Choice]):
 
     def compose(self) -> ComposeResult:
         self._input = _QueryInput(
-            self._first_query,
+            self._first_search.query,
             'Type to search:  words  "a phrase"  this OR that  -unwanted',
             max_length=QUERY_CHARACTERS_MAX,
             select_on_focus=False,
@@ -177,9 +176,10 @@ class Picker(App[Choice]):
 
     async def _list_hits(self, cursor: str | None) -> None:
         query = self._input.value
-        page = await self._ask(SearchHistory(query, _PAGE_ENTRIES, cursor, self._wanted))
+        search = replace(self._first_search, query=query, limit=_PAGE_ENTRIES, cursor=cursor)
+        page = await self._ask(search)
         snippets = None
-        if query.strip() and cursor is None and self._wanted == EntryFilter():
+        if query.strip() and cursor is None and not is_filtered(search):
             snippets = await self._ask(FindSnippets(query, _SNIPPETS_MAX))
         if cursor is None:
             self._hits, self._next = [], None

@@ -1,6 +1,8 @@
 """Searching history, and looking after the index."""
 
 import os
+from functools import wraps
+from typing import Any
 
 import click
 
@@ -9,12 +11,17 @@ from uniclip_actors.messages.base import Event
 from uniclip_actors.messages.entries import EntryFilter
 from uniclip_actors.messages.events.search import SearchIndexProgress
 from uniclip_actors.messages.operations.search import (
+    EXTENSION_CHARACTERS_MAX,
+    EXTENSIONS_MAX,
     QUERY_CHARACTERS_MAX,
+    ContentFilter,
+    CountMatches,
     Hit,
     QuerySearchStatus,
     RebuildSearchIndex,
     SearchHistory,
     SearchStatus,
+    Trait,
 )
 from uniclip_actors.messages.operations.workspace import FindSnippets
 
@@ -24,18 +31,48 @@ TAKES_A_QUERY = {"ignore_unknown_options": True, "help_option_names": ["--help"]
 _LEAD_CHARACTERS = 16
 
 
+def content_options(command: listing.Command) -> listing.Command:
+    """Gives a command the filters that only the index can apply, which reach it as `content`."""
+    choices = click.Choice([trait.value for trait in Trait])
+
+    @click.option("--is", "traits", type=choices, multiple=True, help="May be repeated.")
+    @click.option("--ext", metavar="EXT", multiple=True, help="With such a file: pdf, or jpg,png.")
+    @wraps(command)
+    def filtered(traits: tuple[str, ...], ext: tuple[str, ...], **others: Any) -> None:
+        extensions = tuple(each.strip() for listed in ext for each in listed.split(","))
+        fit = all(1 <= len(each) <= EXTENSION_CHARACTERS_MAX for each in extensions)
+        if not fit or len(extensions) > EXTENSIONS_MAX:
+            raise click.BadParameter(
+                f"give up to {EXTENSIONS_MAX}, of 1 to {EXTENSION_CHARACTERS_MAX} characters.",
+                param_hint="--ext",
+            )
+        chosen = tuple(each for each in Trait if each in traits)
+        command(content=ContentFilter(chosen, extensions), **others)
+
+    return filtered
+
+
+def is_filtered(search: SearchHistory) -> bool:
+    """Filters are history's, so such a search lists no snippets."""
+    return search.filter != EntryFilter() or search.content != ContentFilter()
+
+
 @click.command(context_settings=TAKES_A_QUERY)
 @click.argument("words", metavar="QUERY", nargs=-1)
 @listing.page_options
+@click.option("--count", is_flag=True, help="Print only how many entries match.")
 @click.option("--status", is_flag=True, help="Show the state of the index instead.")
 @click.option("--rebuild", is_flag=True, help="Make the index again instead.")
 @listing.filter_options
+@content_options
 def search(
     words: tuple[str, ...],
     wanted: EntryFilter,
+    content: ContentFilter,
     limit: int,
     cursor: str | None,
     lines: bool,
+    count: bool,
     status: bool,
     rebuild: bool,
 ) -> None:
@@ -50,13 +87,18 @@ def search(
         operation = RebuildSearchIndex() if rebuild else QuerySearchStatus()
         _show_status(core.call(operation, on_event=_show_progress if rebuild else None))
         return
-    if not words and wanted == EntryFilter():
-        raise click.UsageError("Give a query or a filter.")
     query = join_query(words)
     watcher = _show_progress if os.isatty(2) else None
-    page = core.call(SearchHistory(query, limit, cursor, wanted), on_event=watcher)
-    # Filters and pages are history's, and every line of `--lines` is an entry that can be restored.
-    with_snippets = query and wanted == EntryFilter() and not (cursor or lines)
+    if count:
+        total = core.call(CountMatches(query, wanted, content), on_event=watcher)
+        core.show({"entries": total}, str(total))
+        return
+    asked = SearchHistory(query, limit, cursor, wanted, content)
+    if not words and not is_filtered(asked):
+        raise click.UsageError("Give a query or a filter.")
+    page = core.call(asked, on_event=watcher)
+    # Pages are history's, and every line of `--lines` is an entry that can be restored.
+    with_snippets = query and not (is_filtered(asked) or cursor or lines)
     snippets = core.call(FindSnippets(query, limit)) if with_snippets else ()
     if core.wants_json():
         core.show({"entries": page.entries, "next": page.next, "snippets": snippets})

@@ -40,6 +40,8 @@ class EntryFilter(Message, frozen=True):
     pinned: bool | None = None
     since_ms: Milliseconds | None = None
     before_ms: Milliseconds | None = None
+    all_tags: bool = False
+    """It must have every one of `tags`."""
 
 
 class EntryPage(Message, frozen=True):

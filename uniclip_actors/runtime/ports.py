@@ -20,8 +20,11 @@ class Clock(Protocol):
 
     def monotonic_s(self) -> float: ...
 
-    def give_way(self) -> None:
-        """Lets any thread that is waiting for the GIL have it, between slices of long work."""
+    def give_way(self, up_to_s: float = 0.0) -> None:
+        """Lets any thread that is waiting for the GIL have it, between slices of long work.
+
+        It stays away while other threads are busy, for `up_to_s` at most.
+        """
 
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         """Returns a function that cancels the call."""

@@ -18,6 +18,8 @@ from uniclip_actors.runtime.ports import Job
 T = TypeVar("T")
 
 WORKER_IDLE_S = 20.0
+_BUSY_S = 0.000_02
+_STAY_AWAY_S = 0.001
 
 
 class SystemThreads:
@@ -140,6 +142,10 @@ class _PykkaInbox:
         self._reference.stop(block=False)
 
 
+def _others_cpu_s() -> float:
+    return time.process_time() - time.thread_time()
+
+
 class SystemClock:
     def __init__(self, threads: SystemThreads) -> None:
         self._threads = threads
@@ -155,8 +161,13 @@ class SystemClock:
     def monotonic_s(self) -> float:
         return time.monotonic()
 
-    def give_way(self) -> None:
+    def give_way(self, up_to_s: float = 0.0) -> None:
+        until_s, others_s = time.monotonic() + up_to_s, _others_cpu_s()
         time.sleep(0.000_001)  # With no time at all, this thread could take the GIL back first.
+        # A paste lets go of the GIL at each system call, and would wait a slice to get it back.
+        while time.monotonic() < until_s and _others_cpu_s() - others_s > _BUSY_S:
+            others_s = _others_cpu_s()
+            time.sleep(_STAY_AWAY_S)
 
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         number = next(self._numbers)

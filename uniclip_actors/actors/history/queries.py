@@ -65,13 +65,12 @@ def _page(entries: Entries, found: list[tuple[int, int]], limit: int) -> EntryPa
 def _condition(entries: Entries, wanted: EntryFilter) -> tuple[str, list[object]]:
     terms: list[str] = ["binned_ms IS NULL"]
     parameters: list[object] = []
+    tagged = "number IN (SELECT number FROM tags WHERE key IN ({}))"
+    tags = [entries.tag_key(tag) for tag in wanted.tags]
     for term, values in (
         ("kind IN ({})", [kind.value for kind in wanted.kinds]),
         ("device IN ({})", wanted.devices),
-        (
-            "number IN (SELECT number FROM tags WHERE key IN ({}))",
-            map(entries.tag_key, wanted.tags),
-        ),
+        *([(tagged, [tag]) for tag in tags] if wanted.all_tags else [(tagged, tags)]),
         ("at_ms >= {}", [] if wanted.since_ms is None else [wanted.since_ms]),
         ("at_ms < {}", [] if wanted.before_ms is None else [wanted.before_ms]),
     ):

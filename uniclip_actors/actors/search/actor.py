@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import assert_never
 
-from uniclip_actors.actors.search.finding import find
+from uniclip_actors.actors.search.finding import count, find
 from uniclip_actors.actors.search.follower import Follower, WriteDue, is_damage
 from uniclip_actors.actors.search.slices import Steps, run_slice
 from uniclip_actors.messages.base import Message
@@ -15,6 +15,7 @@ from uniclip_actors.messages.mail.search import SEARCH
 from uniclip_actors.messages.mail.space import Profile, Space
 from uniclip_actors.messages.operations.search import (
     ALREADY_REBUILDING,
+    CountMatches,
     QuerySearchStatus,
     RebuildReason,
     RebuildSearchIndex,
@@ -27,6 +28,7 @@ from uniclip_actors.runtime.failures import expected_failure
 
 _SEARCH_SLICE_S = 0.002
 _WRITE_SLICE_S = 0.0005
+_PATIENCE_S = 0.005
 
 
 class _Resume(Message, frozen=True):
@@ -35,7 +37,7 @@ class _Resume(Message, frozen=True):
 
 @dataclass(repr=False)
 class _Search:
-    operation: SearchHistory
+    operation: SearchHistory | CountMatches
     steps: Steps[None] | None = None
     """None until it has begun."""
 
@@ -83,13 +85,19 @@ class Search(Actor[Mail]):
         state = f"rebuilding, {follower.percent}%" if follower.rebuilding else "ready"
         return f"{state}, {len(follower.tail.entries)} changes in memory"
 
+    @property
+    def _hurried(self) -> bool:
+        """A search waits, or copies are coming faster than they are written."""
+        follower = self._follower
+        return bool(self._searches) or (follower.tail.full and not follower.rebuilding)
+
     def _handle(self, message: Mail) -> None:
         match message:
             case EntriesChanged():
                 self._follower.take_notice(message)
             case _Resume():
                 self._paused = False
-                self.ports.clock.give_way()
+                self.ports.clock.give_way(0.0 if self._hurried else _PATIENCE_S)
             case Request(operation_id, operation):
                 self._begin(operation_id, operation)
             case ChangesRead():
@@ -108,7 +116,7 @@ class Search(Actor[Mail]):
 
     def _begin(self, operation_id: str, operation: SearchOperation) -> None:
         match operation:
-            case SearchHistory():
+            case SearchHistory() | CountMatches():
                 self._searches[operation_id] = _Search(operation)
             case QuerySearchStatus():
                 self.finish(operation_id, self._follower.status())
@@ -146,9 +154,12 @@ class Search(Actor[Mail]):
             if isinstance(ended, Failure):
                 self.finish(operation_id, ended)
 
-    def _answer(self, operation_id: str, operation: SearchHistory) -> Steps[None]:
-        page = yield from find(self._follower.index, self._follower.tail, operation)
-        self.finish(operation_id, page)
+    def _answer(self, operation_id: str, operation: SearchHistory | CountMatches) -> Steps[None]:
+        index, tail = self._follower.index, self._follower.tail
+        if isinstance(operation, CountMatches):
+            self.finish(operation_id, (yield from count(index, tail, operation)))
+        else:
+            self.finish(operation_id, (yield from find(index, tail, operation)))
 
     def _write_a_moment(self) -> None:
         ended = self._run(self._follower.writes[0], _WRITE_SLICE_S)

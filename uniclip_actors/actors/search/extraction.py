@@ -1,14 +1,16 @@
 """The text that a person would say an entry holds."""
 
 import re
-from contextlib import suppress
 from html import unescape
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from uniclip_actors.actors.search.slices import Steps
+from uniclip_actors.actors.search.traits import extensions_of, of_text
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.history import TEXT_BYTES_MAX
-from uniclip_actors.messages.manifest import read_manifest
+from uniclip_actors.messages.manifest import ItemKind, read_manifest
+from uniclip_actors.messages.operations.search import Trait
 from uniclip_actors.messages.values import FILES, HTML, RTF, TEXT, URI_LIST, Snapshot
 
 # html.parser cannot be paused, and takes quadratic time over tags that are never closed.
@@ -27,8 +29,16 @@ _INLINE_TAG = re.compile(
 """These can stand inside a word. Any other tag parts words."""
 
 
-def extract(snapshot: Snapshot) -> Steps[str]:
-    """Plain text, then the text and links of HTML, links, and file names."""
+class Extract(NamedTuple):
+    text: str
+    traits: tuple[Trait, ...]
+    extensions: tuple[str, ...] = ()
+
+
+def extract(snapshot: Snapshot) -> Steps[Extract]:
+    """The names of its files; or else plain text, then the text and links of HTML, and links."""
+    if (manifest := snapshot.get(FILES)) is not None:
+        return (yield from _files(manifest))
     plain = snapshot.get(TEXT)
     parts = [_decode(plain)] if plain else []
     for each in snapshot.representations:
@@ -37,12 +47,26 @@ def extract(snapshot: Snapshot) -> Steps[str]:
             parts += yield from _text_and_links(_decode(each.data))
         elif each.mime == URI_LIST:
             parts.append((yield from _links(_decode(each.data))))
-        elif each.mime == FILES:
-            with suppress(ProtocolError):  # The preview then stands in for the names.
-                parts.append("\n".join([item.name for item in read_manifest(each.data).items]))
         elif not plain and each.mime != RTF:
             parts.append(_decode(each.data))
-    return "\n".join(dict.fromkeys(filter(None, parts)))
+    return Extract(
+        "\n".join(dict.fromkeys(filter(None, parts))), of_text(parts[0]) if parts else ()
+    )
+
+
+def _files(manifest: bytes) -> Steps[Extract]:
+    try:
+        items = read_manifest(manifest).items
+    except ProtocolError:  # The preview then stands in for the names.
+        return Extract("", ())
+    extensions: set[str] = set()
+    traits: tuple[Trait, ...] = ()
+    for item in items:
+        yield
+        extensions.update(extensions_of(item))
+        if item.kind is ItemKind.FOLDER:
+            traits = (Trait.FOLDER,)
+    return Extract("\n".join([item.name for item in items]), traits, tuple(sorted(extensions)))
 
 
 def _decode(data: bytes) -> str:

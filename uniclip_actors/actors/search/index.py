@@ -18,7 +18,7 @@ from uniclip_actors.storage.vault import Vault
 if TYPE_CHECKING:
     from uniclip_actors.actors.search.postings import Postings
 
-VERSION = f"1 unicode {unicodedata.unidata_version}"
+VERSION = f"2 unicode {unicodedata.unidata_version}"
 """Changes with the tables, the terms, the extraction of text and the folding."""
 
 _FILE = "search.db"

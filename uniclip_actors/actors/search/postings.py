@@ -6,17 +6,18 @@ each posting in it is the rest of the tag followed by the document's place in th
 write costs at most one row a shard, however many terms it has, and a look-up reads one row.
 """
 
-import hmac
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from pyroaring import BitMap
 
 from uniclip_actors.actors.search.documents import Document
 from uniclip_actors.actors.search.slices import Steps
-from uniclip_actors.actors.search.terms import Condition, terms_of
+from uniclip_actors.actors.search.terms import RUN_MAX, Condition, terms_of
 from uniclip_actors.crypto.sealing import derive
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.storage.database import Database
@@ -26,6 +27,7 @@ _PLACES, _SHARDS, _SLOTS = 1 << _PLACE_BITS, 1 << _SHARD_BITS, 1 << _SLOT_BITS
 _TERMS_HELD_MAX = 80_000
 """A larger table would take milliseconds to grow."""
 _ROWS_A_STEP = 4
+_TERMS_A_STEP = 32
 
 
 class Postings:
@@ -35,7 +37,7 @@ class Postings:
         self._database = database
         self._naming_key = naming_key
         self._group = group
-        self._macs: dict[str, hmac.HMAC] = {}
+        self._macs: dict[str, HMAC] = {}
 
     def add(self, documents: Iterable[Document]) -> Steps[None]:
         segments = defaultdict(list)
@@ -96,7 +98,7 @@ class Postings:
 
     def _invert(self, documents: list[Document]) -> Steps[dict[int, BitMap]]:
         shards: defaultdict[int, BitMap] = defaultdict(BitMap)
-        places: defaultdict[str, array[int]] = defaultdict(partial(array, "H"))
+        places: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
         for document in documents:
             place = document.position % _PLACES
             for terms in terms_of(document):
@@ -109,21 +111,29 @@ class Postings:
         return shards
 
     def _tag_all(self, places: "dict[str, array[int]]", shards: dict[int, BitMap]) -> Steps[None]:
+        """Empties `places`. Whatever has a run of text also has the start of that run."""
+        for length in range(RUN_MAX, 1, -1):
+            for count, term in enumerate(list(places)):
+                if count % (4 * _TERMS_A_STEP) == 0:
+                    yield
+                if len(term) == length:
+                    places[term[:-1]] += places[term]
         while places:
             yield
-            for _ in range(min(64, len(places))):
+            for _ in range(min(_TERMS_A_STEP, len(places))):
                 term, held = places.popitem()
                 shard, slot = divmod(self._tag(self._group, term), _SLOTS)
-                first = slot * _PLACES
-                shards[shard].update([first + place for place in held])
+                if len(held) == 1:  # Most are, and this is quicker.
+                    shards[shard].add(slot * _PLACES + held[0])
+                else:
+                    shards[shard] |= BitMap(held, optimize=False).shift(slot * _PLACES)
 
     def _tag(self, group: str, term: str) -> int:
         if group not in self._macs:
-            key = derive(self._naming_key, "search", group.encode())
-            self._macs[group] = hmac.new(key, digestmod="sha256")
+            self._macs[group] = HMAC(derive(self._naming_key, "search", group.encode()), SHA256())
         mac = self._macs[group].copy()
         mac.update(term.encode())
-        return int.from_bytes(mac.digest()[:4]) % (_SHARDS * _SLOTS)
+        return int.from_bytes(mac.finalize()[:4]) % (_SHARDS * _SLOTS)
 
     def _part(self, segment: int) -> int:
         key = segment, self._group

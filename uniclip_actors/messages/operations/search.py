@@ -10,12 +10,36 @@ from uniclip_actors.messages.entries import Cursor, Entry, EntryFilter, PageSize
 from uniclip_actors.messages.errors import Category, Failure
 
 QUERY_CHARACTERS_MAX = 1024
+EXTENSIONS_MAX = 32
+EXTENSION_CHARACTERS_MAX = 32
 
 ALREADY_REBUILDING = Failure(
     "already_rebuilding",
     Category.CONFLICT,
     "The search index is being rebuilt already; its status shows the progress.",
 )
+
+
+class Trait(StrEnum):
+    """What an entry looks like. The index works these out, and they keep no entry from expiring."""
+
+    LINK = "link"
+    """Its text is nothing but web addresses."""
+    CODE = "code"
+    """A third of its first lines look like source code. This is a guess."""
+    FOLDER = "folder"
+    """It is a copy of files that holds a folder."""
+
+
+Extension = Annotated[str, Meta(min_length=1, max_length=EXTENSION_CHARACTERS_MAX)]
+
+
+class ContentFilter(Message, frozen=True):
+    """An entry passes if it has any one value of each list that is set."""
+
+    traits: Annotated[tuple[Trait, ...], Meta(max_length=len(Trait))] = ()
+    extensions: Annotated[tuple[Extension, ...], Meta(max_length=EXTENSIONS_MAX)] = ()
+    """Of a copied file at any depth, such as `pdf` or `.tar.gz`. Case does not matter."""
 
 
 class Hit(Entry, frozen=True):
@@ -25,6 +49,7 @@ class Hit(Entry, frozen=True):
     """How many characters come before the excerpt."""
     highlights: tuple[tuple[int, int], ...]
     """The start and end of each match in the excerpt, in characters."""
+    traits: tuple[Trait, ...]
 
 
 class HitPage(Message, frozen=True):
@@ -34,16 +59,30 @@ class HitPage(Message, frozen=True):
     next: str | None
 
 
+QueryText = Annotated[str, Meta(max_length=QUERY_CHARACTERS_MAX)]
+
+
 class SearchHistory(Operation[HitPage], frozen=True):
     """Sees every entry whose operation has finished, so during a rebuild it waits for the end."""
 
     deadline_s: ClassVar[float] = 600.0
 
-    query: Annotated[str, Meta(max_length=QUERY_CHARACTERS_MAX)]
+    query: QueryText
     """Any string is valid. An empty one matches every entry."""
     limit: PageSize = 50
     cursor: Cursor | None = None
     filter: EntryFilter = EntryFilter()
+    content: ContentFilter = ContentFilter()
+
+
+class CountMatches(Operation[int], frozen=True):
+    """Counts the entries on all the pages of a search. It reads each, so it takes as long."""
+
+    deadline_s: ClassVar[float] = SearchHistory.deadline_s
+
+    query: QueryText
+    filter: EntryFilter = EntryFilter()
+    content: ContentFilter = ContentFilter()
 
 
 class RebuildReason(StrEnum):
@@ -76,4 +115,4 @@ class RebuildSearchIndex(Operation[SearchStatus], frozen=True):
     deadline_s: ClassVar[float] = 86_400.0
 
 
-SearchOperation = SearchHistory | QuerySearchStatus | RebuildSearchIndex
+SearchOperation = SearchHistory | CountMatches | QuerySearchStatus | RebuildSearchIndex
