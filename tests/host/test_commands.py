@@ -168,6 +168,14 @@ def test_watch_prints_an_event_a_line_and_ends_quietly_on_ctrl_c(desk):
 def test_settings_take_values_as_people_type_them(desk):
     excluded = "capture.excluded_applications"
     assert desk.json("settings", "set", excluded, "KeePassXC, 1") == {excluded: ["KeePassXC", "1"]}
+    for key, typed, value in [
+        (excluded, "none", []),
+        ("network.rendezvous", "None", ""),
+        ("files.automatic_bytes_max", "1.5 GiB", 3 << 29),
+        ("files.quota_bytes", "20gb", 20 * 10**9),
+        ("history.max_size_mib", "2GiB", 2048),
+    ]:
+        assert desk.json("settings", "set", key, typed) == {key: value}
     desk.run("settings", "set", "sync.files", "Off")
     assert desk.json("settings", "get", "sync.files") is False
     assert "did you mean sync.files?" in desk.fails("settings", "set", "sync.file", "on")

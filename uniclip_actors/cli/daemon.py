@@ -10,6 +10,7 @@ import click
 from msgspec.structs import replace
 
 from uniclip_actors.cli import core
+from uniclip_actors.hosts import CLIPBOARD_NAMES
 from uniclip_actors.hosts.daemon import launch
 from uniclip_actors.hosts.daemon.options import (
     OPTIONS_DAMAGED,
@@ -26,7 +27,6 @@ from uniclip_actors.version import VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_CLIPBOARDS = ("auto", "memory", "x11", "wayland", "macos", "windows")
 _SWITCHES = {
     "sync.enabled": "Nothing is syncing: sync is switched off",
     "sync.automatic": "Copies are not sent by themselves",
@@ -46,7 +46,7 @@ def _start_options(command: F) -> F:
     )(command)
     return click.option(
         "--clipboard",
-        type=click.Choice(_CLIPBOARDS),
+        type=click.Choice(CLIPBOARD_NAMES),
         help="By default `auto`: the local display, whenever there is one.",
     )(command)
 

@@ -1,5 +1,6 @@
 """Reading and changing settings, and pausing capture."""
 
+import math
 import re
 import time
 from difflib import get_close_matches
@@ -16,6 +17,7 @@ from uniclip_actors.messages.operations.space import QuerySettings, UpdateSettin
 _PAUSED_UNTIL = "capture.paused_until_ms"
 _FOR_EVER_MS = (1 << 53) - 1
 _UNITS_S = {"s": 1, "m": 60, "": 60, "h": 3600, "d": 86400}
+_SIZE_UNITS = {"_bytes": 1, "_mib": 1 << 20}
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
@@ -46,16 +48,19 @@ def get(key: str | None) -> None:
 @click.argument("value")
 @core.yes_option
 def set_(key: str, value: str, yes: bool) -> None:
-    """Change a setting. VALUE is a word, a number, on or off, a list with commas, or JSON."""
+    """Change a setting.
+
+    VALUE is a word, a number, a size such as 2GiB, on or off, a list with commas, none, or JSON.
+    """
     every = core.call(QuerySettings())
     if key not in every:
         raise _unknown(key, every)
-    changes, is_retention = {key: _parse(value, every[key])}, key.startswith("history.")
+    changes, is_retention = {key: _parse(key, value, every[key])}, key.startswith("history.")
     expiring = agreed_expiry(changes, yes) if is_retention else 0
     changed = core.call(UpdateSettings(changes))[key]
     if expiring:
         core.call(ConfirmRetention(expiring))
-    core.show({key: changed}, f"{key} is {_as_text(changed)}.")
+    core.show({key: changed}, f"{key} is {_as_text(changed) or 'none'}.")
 
 
 def _duration_s(text: str) -> int:
@@ -81,19 +86,22 @@ def resume() -> None:
     core.say("Copies are captured again.")
 
 
-def _parse(text: str, current: object) -> Any:
+def _parse(key: str, text: str, current: object) -> Any:
     """The current value says how to read the new one. The engine checks it."""
     word = text.strip()
+    nothing = word.lower() in ("null", "none")
     if isinstance(current, bool):
         return _SWITCHES.get(word.lower(), word)
     if isinstance(current, list | tuple) and not word.startswith("["):
-        return [item.strip() for item in word.split(",") if item.strip()]
-    if word.lower() in ("null", "none"):
-        return None
+        return [] if nothing else [item.strip() for item in word.split(",") if item.strip()]
     if isinstance(current, str):
-        return word
+        return "" if nothing else word
+    unit = next((size for name, size in _SIZE_UNITS.items() if name in key), None)
+    if unit and (size := re.fullmatch(r"([0-9]{1,18}\.?[0-9]*) ?([kmgt])(i?)b", word.lower())):
+        scale = (1024 if size[3] else 1000) ** ("kmgt".index(size[2]) + 1)
+        return math.ceil(float(size[1]) * scale / unit)  # Rounded to 0, it would be no limit.
     try:
-        return msgspec.json.decode(word)
+        return None if nothing else msgspec.json.decode(word)
     except (msgspec.DecodeError, RecursionError):
         return word or None
 

@@ -8,6 +8,8 @@ from uniclip_actors.runtime.folders import Folders
 if TYPE_CHECKING:
     from uniclip_actors.runtime.capabilities import Clipboard, HostCapabilities, SecureStorage
 
+CLIPBOARD_NAMES = ("auto", "memory", "x11", "wayland", "macos", "windows")
+
 
 def system_capabilities(
     home: str | Path | None = None,

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Protocol
 
+from uniclip_actors.hosts import CLIPBOARD_NAMES
 from uniclip_actors.hosts.clipboards.sessions import display_variables, published_session
 from uniclip_actors.messages.values import Snapshot
 from uniclip_actors.runtime.capabilities import CapabilityError, Clipboard
 from uniclip_actors.runtime.memory import MemoryClipboard
 
-CLIPBOARD_NAMES = ("auto", "memory", "x11", "wayland", "macos", "windows")
 SEARCH_INTERVAL_S = 5.0
 """Nothing announces a login to a process that started before it, so a detached host looks."""
 
@@ -69,6 +69,10 @@ class HostClipboard:
     @property
     def reports_own_writes(self) -> bool:
         return self._current.reports_own_writes
+
+    @property
+    def blocks(self) -> bool:
+        return self._current.blocks
 
     def read(self) -> Snapshot:
         return self._current.read()
