@@ -52,7 +52,7 @@ def damage_reports(folder: Path) -> Iterator[str]:
     for store in stores_set_aside(folder):
         yield (
             f"The {store} store was damaged or missing, so a new one is in use. What was left is"
-            f" set aside; {advice}"
+            f" kept aside; {advice}"
         )
     for path in sorted(folder.glob("*.db")):
         if setback_of(path).exists():

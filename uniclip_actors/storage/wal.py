@@ -56,12 +56,11 @@ class LogWatch:
 
     def committed(self) -> None:
         if (now_s := monotonic()) >= self._next_note_s:
-            self._next_note_s = now_s + _NOTE_GAP_S
-            with suppress(OSError):
+            with suppress(OSError), self._witness.open("r+b") as file:
+                self._next_note_s = now_s + _NOTE_GAP_S
                 if (length := self._log.stat().st_size) != self.noted_bytes:
-                    with self._witness.open("r+b") as file:
-                        self.noted_bytes = length
-                        file.write(length.to_bytes(8))
+                    self.noted_bytes = length
+                    file.write(length.to_bytes(8))
 
     def forget(self) -> None:
         """Comes before the log is emptied."""
