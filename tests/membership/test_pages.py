@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from uniclip_actors.actors.membership import rules
 from uniclip_actors.crypto import lineage
 from uniclip_actors.crypto.sealing import derive
 from uniclip_actors.messages import operations as op
@@ -44,10 +45,18 @@ class Rogue:
         self.s["R"].engine.bus.tell(NETWORK, ToPeer(self.s["V"].id, message))
         self.s.world.advance(0.1)
 
-    def announce(self, tip):
+    def announce(self, tip, *others):
         (presence,) = self.s["R"].engine.bus.facts(Presence)
         binding = presence.links[self.s["V"].id].binding
-        self.say(wire.Heads(derive(self.staff["R"].space.secret, "membership", binding), tip))
+        tag = derive(self.staff["R"].space.secret, "membership", binding)
+        self.say(wire.Heads(tag, tip, others))
+
+    def is_held(self, event):
+        """A device asks for no event that it has."""
+        self.s.restart("V")
+        self.wants.clear()
+        self.announce(event_id := lineage.id_of(event.body))
+        return event_id not in [want.tip for want in self.wants]
 
     def offer(self, *pages, tip=None):
         tip = tip or lineage.id_of(pages[-1][-1].body)
@@ -185,6 +194,39 @@ def test_a_thief_cannot_bury_its_removal_by_admitting_the_author_elsewhere(s):
 
     assert s.view("V")["R"].paused
     assert s.state("V").pending_removals == 1
+
+
+def test_a_flood_of_forks_is_cut_off_and_hides_no_removal(s, monkeypatch):
+    monkeypatch.setattr(rules, "EVIDENCE_BYTES_MAX", 3 * lineage.size_of(Signed(b"", b"")))
+    rogue = Rogue(s, "RVA")
+    s.heal()
+    s.partition("VRA")
+    add = decode(rogue.first_add.body, Add)
+    forks = [rogue.sign(replace(add, name=f"fork {number}")) for number in range(8)]
+    for fork in forks[:4]:
+        rogue.announce(rogue.tip, lineage.id_of(fork.body))
+        rogue.say(wire.Page(lineage.id_of(fork.body), (fork,)))
+    assert s.view("V")["R"].relation != "Invalid"
+    for fork in forks[4:]:
+        rogue.offer([fork])
+
+    assert s.view("V")["R"].relation == "Invalid"
+    assert [rogue.is_held(fork) for fork in forks] == [True, True, True, False] * 2
+    s.remove("A", "R")
+    assert (s.view("V")["R"].paused, s.state("V").pending_removals) == (True, 1)
+
+
+def test_a_full_history_takes_removals_alone(s, monkeypatch):
+    rogue = Rogue(s)
+    monkeypatch.setattr(lineage, "HISTORY_BYTES_MAX", 3 * lineage.size_of(Signed(b"", b"")))
+    rogue.offer(rogue.missed)
+    assert s.state("V") == rogue.before
+
+    s.nodes["E"] = s.world.start("E")
+    s.partition("VRE")
+    assert s.try_join("V", "E").reason is op.Refusal.SPACE_FULL
+    s.remove("V", "R")
+    assert s.members("V") == "AV"
 
 
 def test_nobody_can_rename_another_device_or_decide_for_it(s, rogue):

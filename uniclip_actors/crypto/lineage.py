@@ -22,6 +22,10 @@ from uniclip_actors.messages.lineage import (
 )
 
 MEMBERS_MAX = 256
+HISTORY_BYTES_MAX = 32 << 20
+"""A history of this size takes removals alone."""
+_EVENT_BYTES_MIN = 8 << 10
+"""What any event counts as, since each keeps its members in memory."""
 _DOMAIN = b"uniclip membership record\0"
 
 
@@ -43,6 +47,12 @@ class Node:
     parent: "Node | None"
     epoch: int
     members: dict[str, Member]
+    size: int
+    """Of the history that ends in it."""
+
+    @property
+    def is_full(self) -> bool:
+        return self.size >= HISTORY_BYTES_MAX
 
     def ancestry(self) -> Iterator["Node"]:
         """This node, its parent, and so on to the root."""
@@ -97,11 +107,17 @@ def extend(parent: Node | None, signed: Signed, *, trusted: bool = False) -> Nod
         if parent is None or parent.id != event.parent or event.author not in parent.members:
             raise ProtocolError("an event is out of order, or its author is no member")
         _require(isinstance(event, Remove) or event.tenure <= tenure_max(parent), "a wild tenure")
+        _require(isinstance(event, Remove) or not parent.is_full, "a history is too long")
         author = parent.members[event.author]
         members = _members_after(dict(parent.members), event, event_id)
     if not trusted:
         verify(author.signing_key, signed)
-    return Node(event_id, signed, event, parent, parent.epoch + 1 if parent else 0, members)
+    epoch, size = (parent.epoch + 1, parent.size) if parent else (0, 0)
+    return Node(event_id, signed, event, parent, epoch, members, size + size_of(signed))
+
+
+def size_of(event: Signed) -> int:
+    return max(len(event.body), _EVENT_BYTES_MIN)
 
 
 def tenure_max(parent: Node) -> int:

@@ -27,7 +27,8 @@ _ADVICE = {
     "see its choices, then issue a new invitation.",
     Refusal.SPONSOR_LEFT: "The inviting device is no longer in that space; "
     "issue a new invitation on one that is.",
-    Refusal.SPACE_FULL: "The space has all the 256 devices that it can hold; remove one first.",
+    Refusal.SPACE_FULL: "The space has 256 devices, or its history of members is full; "
+    "remove a device, or else start a new space.",
     Refusal.JOIN_IN_PROGRESS: "Another join is under way on this device; "
     "let it finish, or cancel it.",
     Refusal.DECISION_WAITING: "This device is already in that space, but the two disagree about "

@@ -98,7 +98,7 @@ class Gate:
         if not survey.may_author:
             return Refusal.SPONSOR_UNDECIDED if survey.ledger.group else Refusal.SPONSOR_LEFT
         full = len(survey.head.members.keys() - {device}) >= lineage.MEMBERS_MAX
-        return Refusal.SPACE_FULL if full else None
+        return Refusal.SPACE_FULL if full or survey.head.is_full else None
 
     def _candidate(self, admit: Admit) -> Candidate:
         survey, ledger = self._books.survey, self._books.ledger

@@ -174,13 +174,18 @@ class Gossip:
         if not page.events or page.tip not in self._lacking(device, talk):
             return
         before = books.ledger.suffixes.get(device)
+        is_its_head = bool(talk.heard and talk.heard.head == page.tip)
         try:
-            books.commit(rules.take_page(books.survey, device, page.tip, page.events))
+            books.commit(
+                rules.take_page(
+                    books.survey, device, page.tip, page.events, is_its_head=is_its_head
+                )
+            )
         except ProtocolError:
             talk.refused.add(page.tip)
             books.commit(rules.discard_suffix(books.ledger, device))
             # It may only have passed on the evidence of a branch whose keys it lacks.
-            if talk.heard and talk.heard.head == page.tip:
+            if is_its_head:
                 raise
             return
         after = books.ledger.suffixes.get(device)

@@ -54,6 +54,8 @@ class Bookmarks(Message, frozen=True):
     dismissers: tuple[str, ...] = ()
     recovery: Recovery | None = None
     grants: dict[str, Grant] = {}  # noqa: RUF012
+    evidence: dict[str, int] = {}  # noqa: RUF012
+    """The size of the events kept beside the history, by the member that stood on them, or ""."""
 
 
 class SignedNote(NamedTuple):

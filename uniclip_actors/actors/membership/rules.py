@@ -12,7 +12,8 @@ from uniclip_actors.messages.codec import decode
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.lineage import Add, Decision, Naming, Note, Rejoin, Remove, Signed
 
-SUFFIX_BYTES_MAX = 64 << 20
+EVIDENCE_BYTES_MAX = lineage.HISTORY_BYTES_MAX
+"""So one that follows a single branch never reaches it."""
 STRANGER_BYTES_MAX = 4 << 20
 STRANGERS_MAX = 4
 """Only so many unknown devices may have unfinished suffixes saved."""
@@ -104,7 +105,9 @@ def discard_suffix(ledger: Ledger, device: str) -> Ledger:
     return replace(ledger, suffixes={d: s for d, s in ledger.suffixes.items() if d != device})
 
 
-def take_page(survey: Survey, device: str, tip: str, events: tuple[Signed, ...]) -> Ledger:
+def take_page(
+    survey: Survey, device: str, tip: str, events: tuple[Signed, ...], *, is_its_head: bool
+) -> Ledger:
     """Saves a page of the suffix that ends in `tip`, and takes that in once it is whole."""
     ledger = survey.ledger
     earlier, parent = ledger.suffixes.get(device), lineage.parent_of(events[0])
@@ -118,11 +121,14 @@ def take_page(survey: Survey, device: str, tip: str, events: tuple[Signed, ...])
     else:
         raise ProtocolError("a page follows no known event")
     size = sum(len(event.body) for page in suffix.pages for event in page)
-    if size > (SUFFIX_BYTES_MAX if survey.speaks(device) else STRANGER_BYTES_MAX):
+    if size > STRANGER_BYTES_MAX and not survey.speaks(device):
         raise ProtocolError("a suffix is too long")
     ledger = discard_suffix(ledger, device)
     if ends_in_tip:
-        return absorb(ledger, device, suffix.end, proves_sender=not survey.speaks(device))
+        is_stranger = not survey.speaks(device)
+        return absorb(
+            ledger, device, suffix.end, is_its_head=is_its_head, proves_sender=is_stranger
+        )
     if any(node.id == tip for node in suffix.end.ancestry()):
         raise ProtocolError("a suffix runs past its tip")
     strangers = [each for each in ledger.suffixes if not survey.speaks(each)]
@@ -131,12 +137,13 @@ def take_page(survey: Survey, device: str, tip: str, events: tuple[Signed, ...])
     return replace(ledger, suffixes=ledger.suffixes | {device: suffix})
 
 
-def absorb(ledger: Ledger, sender: str, tip: Node, *, proves_sender: bool = False) -> Ledger:
+def absorb(
+    ledger: Ledger, sender: str, tip: Node, *, is_its_head: bool, proves_sender: bool = False
+) -> Ledger:
     """Takes verified events into the tree, and applies those that need no decision."""
-    nodes = dict(ledger.nodes)
-    for node in tip.path():
-        nodes.setdefault(node.id, node)
-    ledger = replace(ledger, nodes=nodes)
+    new = {node.id: node for node in tip.path() if node.id not in ledger.nodes}
+    account = sender if is_its_head and sender in ledger.head.members else ""
+    ledger = replace(ledger, nodes=ledger.nodes | new)
     if proves_sender and not Survey(ledger).credible(sender, tip):
         raise ProtocolError("a stranger's history does not admit it")
     survey = settle(ledger)
@@ -144,7 +151,21 @@ def absorb(ledger: Ledger, sender: str, tip: Node, *, proves_sender: bool = Fals
     group = survey.ledger.group
     for node in survey.beyond(tip) if tip.follows(survey.head) else ():
         group = group and lineage.follow(group, node)
-    return survey.ledger
+    kept = [node for node in new.values() if not survey.on_path(node)]
+    return _charged(survey.ledger, account, kept) if kept else survey.ledger
+
+
+def _charged(ledger: Ledger, account: str, evidence: list[Node]) -> Ledger:
+    """Bounds the forks that are kept.
+
+    Each member has an allowance for the branches that it stands on, and hearsay shares one. So a
+    flood of forks cannot keep out the removal that another member has applied.
+    """
+    spent = ledger.marks.evidence.get(account, 0)
+    if spent >= EVIDENCE_BYTES_MAX:
+        raise ProtocolError("too much evidence")
+    spent += sum(lineage.size_of(node.signed) for node in evidence)
+    return ledger.marked(evidence=ledger.marks.evidence | {account: spent})
 
 
 def take_dismissal(ledger: Ledger, sender: str, signed: Signed) -> Ledger:
@@ -154,7 +175,7 @@ def take_dismissal(ledger: Ledger, sender: str, signed: Signed) -> Ledger:
         return ledger  # It removed the member that this device was before it was admitted again.
     if parent := ledger.nodes.get(event.parent):
         node = lineage.extend(parent, signed)
-        return stand(absorb(ledger, sender, node), {sender: node.id})
+        return stand(absorb(ledger, sender, node, is_its_head=True), {sender: node.id})
     if sender not in head.members:
         return ledger
     # A device that lags is not sent what it missed. If the author is one of those it never met,
