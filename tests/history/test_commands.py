@@ -88,7 +88,7 @@ def test_a_setting_that_would_expire_entries_says_how_many_and_asks(devices):
 def test_a_backup_moves_history_to_another_device(devices, tmp_path):
     desk, laptop = devices.alone("desk"), devices.alone("laptop")
     desk.run("copy", "kept")
-    path, secret = str(tmp_path / "a b#1.backup"), {"UNICLIP_BACKUP_PASSPHRASE": "its own"}
+    path, secret = str(tmp_path / "a b#1.backup"), {"UNICLIP_BACKUP_PASSPHRASE": "its very own"}
     assert desk.json("backup", path, env=secret)["entries"] == 1
     assert "does not open" in laptop.fails("backup", "--restore", path)
     laptop.run("backup", "--restore", path, env=secret)

@@ -1,11 +1,13 @@
 import unicodedata
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 import pytest
 
 from uniclip_actors import EngineError
 from uniclip_actors.messages import operations as op
+from uniclip_actors.runtime.capabilities import CapabilityError
 from uniclip_actors.testing import PASSPHRASE, World
 from uniclip_actors.testing.node import NodeCrashedError
 
@@ -53,7 +55,7 @@ def test_a_new_device_says_that_it_needs_a_space(world):
 
 
 def test_a_second_space_is_refused(world):
-    assert code_of(world.founded("a"), op.CreateSpace("a", "other")) == "already_in_space"
+    assert code_of(world.founded("a"), op.CreateSpace("a", "another one")) == "already_in_space"
 
 
 def test_without_a_keyring_it_starts_locked_and_takes_the_passphrase_in_any_normal_form(world):
@@ -90,6 +92,34 @@ def test_the_passphrase_puts_a_lost_key_back_in_the_keyring(world):
     assert previews(a) == ["kept"]
 
 
+def test_the_passphrase_replaces_a_stored_key_that_can_no_longer_be_read(world, monkeypatch):
+    def get(name):
+        if a.keyring.entries[name] == b"sealed to another machine":
+            raise CapabilityError
+        return a.keyring.entries[name]
+
+    a = with_history(world)
+    a.keyring.entries[a.id] = b"sealed to another machine"
+    monkeypatch.setattr(a.keyring, "get", get)
+    a.restart()
+    assert locked(a)
+    a.execute(op.Unlock(PASSPHRASE))
+    world.advance(10)
+    a.restart()
+    assert previews(a) == ["kept"]
+
+
+def test_a_new_passphrase_has_at_least_eight_characters(world, tmp_path):
+    a, backup = world.start("a"), str(tmp_path / "backup")
+    for setting in (
+        partial(op.CreateSpace, "a"),
+        op.ChangePassphrase,
+        partial(op.CreateBackup, backup),
+    ):
+        assert code_of(a, setting("7 chars")) == "invalid_operation"
+        a.execute(setting("8 chars."))
+
+
 def test_a_locked_device_stays_locked_and_syncs_nothing(world):
     a, b = world.paired("a", "b")
     b.execute(op.Lock())
@@ -111,15 +141,15 @@ def test_a_locked_device_stays_locked_and_syncs_nothing(world):
 @pytest.mark.parametrize("current", [PASSPHRASE, None])
 def test_a_new_passphrase_unlocks_this_device_and_admits_those_it_sponsors(world, current):
     a, b = with_history(world), world.start("b")
-    assert code_of(a, op.ChangePassphrase("new one", "a guess")) == "wrong_passphrase"
-    a.execute(op.ChangePassphrase("new one", current))
+    assert code_of(a, op.ChangePassphrase("a new one", "a guess")) == "wrong_passphrase"
+    a.execute(op.ChangePassphrase("a new one", current))
     invitation = a.execute(op.IssueInvitation()).invitation
     assert isinstance(b.execute(op.JoinSpace(invitation, "b", PASSPHRASE)), op.JoinRefused)
-    assert isinstance(b.execute(op.JoinSpace(invitation, "b", "new one")), op.Joined)
+    assert isinstance(b.execute(op.JoinSpace(invitation, "b", "a new one")), op.Joined)
     for node in (a, b):
         node.execute(op.Lock())
         assert code_of(node, op.Unlock(PASSPHRASE)) == "wrong_passphrase"
-        node.execute(op.Unlock("new one"))
+        node.execute(op.Unlock("a new one"))
     assert previews(a) == ["kept"]
 
 
@@ -161,7 +191,7 @@ def test_a_factory_reset_destroys_keys_and_data_even_when_locked(world):
     a.execute(op.FactoryReset())
     world.advance(1)
     assert (a.keyring.entries, [it for it in a.folder.rglob("*") if it.is_file()]) == ({}, [])
-    a.execute(op.CreateSpace("a", "afresh"))
+    a.execute(op.CreateSpace("a", "begun afresh"))
     assert previews(a) == []
 
 

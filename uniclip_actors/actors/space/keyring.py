@@ -37,6 +37,7 @@ class Keyring:
         self._actor = actor
         self._storage = actor.capabilities.secure_storage
         self._retry_s = RETRY_S_MIN
+        self._put_failed = False
 
     def receive(self, message: KeyringMail) -> None:
         match message:
@@ -72,13 +73,18 @@ class Keyring:
             self._actor.work(lambda: None if self.put(device_id, key) else KeyringClosed(retry))
 
     def put(self, device_id: str, key: bytes) -> bool:
-        """For workers. Tells whether there is nothing more to try."""
+        """For workers. Tells whether there is nothing more to try.
+
+        After a failure it writes without looking, since what is there may never be readable again.
+        """
         try:
-            if self._storage and self._storage.get(device_id) != key:
+            if self._storage and (self._put_failed or self._storage.get(device_id) != key):
                 self._storage.set(device_id, key)
         except CapabilityError:
-            return False
-        return True
+            self._put_failed = True
+        else:
+            self._put_failed = False
+        return not self._put_failed
 
     def forget(self, device_id: str) -> None:
         """A key that stays behind opens nothing, since its manifest is gone."""

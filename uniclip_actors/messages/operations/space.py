@@ -8,7 +8,7 @@ from uniclip_actors.messages.base import Message, Operation
 from uniclip_actors.messages.errors import Category, Failure
 from uniclip_actors.messages.operations.admission import JoinSpace
 from uniclip_actors.messages.settings import MemberPreferences
-from uniclip_actors.messages.values import DeviceName, Id, Kind, Passphrase
+from uniclip_actors.messages.values import DeviceName, Id, Kind, NewPassphrase, Passphrase
 
 WRONG_PASSPHRASE = Failure(
     "wrong_passphrase", Category.UNAUTHORIZED, "That is not this device's passphrase; try again."
@@ -42,7 +42,7 @@ class SpaceReady(Message, frozen=True):
 
 class CreateSpace(Operation[SpaceReady], frozen=True):
     device_name: DeviceName
-    passphrase: Passphrase
+    passphrase: NewPassphrase
 
 
 class Unlock(Operation[None], frozen=True):
@@ -57,7 +57,7 @@ class Lock(Operation[None], frozen=True):
 class ChangePassphrase(Operation[None], frozen=True):
     """Sets the passphrase that unlocks this device and admits the devices that it sponsors."""
 
-    new: Passphrase
+    new: NewPassphrase
     current: Passphrase | None = None
     """With none, the host's secure storage must hold this device's key."""
 
