@@ -2,6 +2,7 @@
 
 Some wrap those parts in features that the product refuses: a pre-shared key, a tree outside the
 Welcome, a proposal by reference. The tests supply these themselves, at the point of refusal.
+`secret-tree` is not run: it serves private messages, which the product neither sends nor reads.
 """
 
 import json
@@ -18,7 +19,7 @@ from uniclip_actors.crypto.mls.proposals import apply_proposals, encode_proposal
 from uniclip_actors.crypto.mls.schedule import Context, Epoch
 from uniclip_actors.crypto.mls.suite import SUITE_3
 from uniclip_actors.crypto.mls.tree import Tree
-from uniclip_actors.crypto.mls.wire import Reader, parse, vector
+from uniclip_actors.crypto.mls.wire import Reader, WireFormat, parse, vector
 from uniclip_actors.messages.errors import ProtocolError
 
 INLINE = b"\x01"
@@ -117,6 +118,54 @@ def test_key_schedule(load, monkeypatch):
         epoch.confirm(kdf.extract("sha256", v.confirmation_key, v.confirmed_transcript_hash))
         export = v.exporter
         assert epoch.export(export.label, export.context, export.length) == export.secret
+
+
+def test_transcript_hashes(load, monkeypatch):
+    """The product keeps no interim hash, so the test feeds one in and watches for the next."""
+    (case,) = load("transcript-hashes", 1)
+    reader = Reader(case.authenticated_content + vector(bytes(32)))  # It has no membership tag.
+    reader.expect(WireFormat.PUBLIC_MESSAGE.to_bytes(2), "not public")
+    monkeypatch.setattr(commit, "read_proposal", lambda item, _: (item.take(1), item.vector()))
+    sent = commit.Commit.read(reader, SUITE_3)
+    digests = []
+
+    def digest(data):
+        digests.append(suite.digest(data) if digests else case.interim_transcript_hash_before)
+        return digests[-1]
+
+    monkeypatch.setattr(schedule, "digest", digest)
+    before = Context(SUITE_3, sent.group_id, sent.epoch, b"", b"")
+    after = before.confirmed(b"", sent.draft.content, sent.draft.signature)
+    assert after.transcript_hash == case.confirmed_transcript_hash_after
+    after.confirmed(sent.confirmation_tag, b"", b"")
+    assert digests[2] == case.interim_transcript_hash_after
+    epoch_with(monkeypatch, after, confirm=case.confirmation_key).confirm(sent.confirmation_tag)
+
+
+def test_protection_of_a_public_commit(load, monkeypatch):
+    (case,) = load("message-protection", 1)
+    context = Context(
+        SUITE_3, case.group_id, case.epoch, case.tree_hash, case.confirmed_transcript_hash
+    )
+    epoch = epoch_with(monkeypatch, context, membership=case.membership_key)
+    monkeypatch.setattr(commit, "read_proposal", lambda item, _: item.take(len(case.commit) - 3))
+    monkeypatch.setattr(commit, "encode_proposal", bytes)
+    theirs = parse_in(SUITE_3, case.commit_pub[4:], commit.Commit.read)
+    assert theirs.draft.content.endswith(case.commit)
+
+    # Ed25519 is deterministic, so the product must make the very same message.
+    ours = commit.Draft.sign(context, 1, theirs.proposals, None, case.signature_priv)
+    assert ours.message(theirs.confirmation_tag, epoch) == case.commit_pub
+
+
+def epoch_with(monkeypatch, context, **keys):
+    monkeypatch.setattr(schedule, "expand", lambda _, label: keys[label])
+    return Epoch(context, b"")
+
+
+def test_the_secret_for_no_pre_shared_keys(load):
+    (case,) = (each for each in load("psk_secret", 11) if not each.psks)
+    assert case.psk_secret == schedule.NO_SECRET
 
 
 def test_welcome(load):
