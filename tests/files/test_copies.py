@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -26,7 +28,9 @@ from tests.files.support import (
 from uniclip_actors import EngineError, Representation, Snapshot
 from uniclip_actors.actors.files import content, source
 from uniclip_actors.actors.files.names import NameRules
-from uniclip_actors.messages import events
+from uniclip_actors.actors.files.source import Source
+from uniclip_actors.hosts.files import LocalFiles
+from uniclip_actors.messages import events, manifest, pages
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.values import URI_LIST
 
@@ -356,3 +360,47 @@ def test_a_copy_past_a_limit_is_refused_and_one_of_100_gib_is_not(world, tmp_pat
         with pytest.raises(EngineError) as refusal:
             send(a, path)
         assert refusal.value.failure == failure
+
+
+def test_only_the_chunks_around_a_change_travel_when_a_folder_is_sent_again(world, tmp_path):
+    a, b = world.paired("a", "b")
+    tree = {
+        f"part {part}": {f"{n:03}": noise(50_000 + n, part * 100 + n) for n in range(100)}
+        for part in range(4)
+    }
+    send(a, top := make(tmp_path / "top", tree))
+    tree["part 0"]["000 new"] = b"shifts all that follows"
+    tree["part 2"]["050"] = noise(50_050, seed=-1000)
+    (top / "part 3" / "010").unlink()
+    del tree["part 3"]["010"]
+
+    wire = Wire(world)
+    send(a, make(top, tree))
+    assert on_clipboard(b) == {"top": tree}
+    assert wire.bytes < 5 * MIB
+
+
+def test_a_copy_of_several_pages_arrives_and_its_list_stays_packed(world, tmp_path, monkeypatch):
+    for module in (pages, manifest):
+        monkeypatch.setattr(module, "PAGE_LENGTH", 8)
+    a, b = world.paired("a", "b")
+    tree = {f"d{d}": {f"f{n}": noise(n * 9000, d) for n in range(d + 5)} for d in range(10)}
+    sent = send(a, make(tmp_path / "top", tree))
+    assert on_clipboard(b) == pasted(a, sent.entry_id) == {"top": tree}
+
+    source = Source(LocalFiles(), [str(tmp_path / "top")], bytes(32), lambda: False)
+    assert (len(source.files.packed), len(source.files.rest)) == divmod(106, 8)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="leases are Linux's")
+def test_a_file_that_a_file_server_has_leased_is_still_read(tmp_path):
+    path, files = make(tmp_path / "shared", b"leased"), LocalFiles()
+    hold = (
+        "import fcntl, signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO]);"
+        "fcntl.fcntl(file := open(sys.argv[1]), fcntl.F_SETLEASE, fcntl.F_WRLCK);"
+        "print(flush=True); signal.sigtimedwait([signal.SIGIO], 60)"
+    )
+    with subprocess.Popen([sys.executable, "-c", hold, path], stdout=subprocess.PIPE) as server:
+        assert server.stdout.readline()
+        files.read_into(files.describe(str(path)), 0, memoryview(data := bytearray(6)))
+    assert data == b"leased"

@@ -355,3 +355,23 @@ def test_a_crash_at_any_commit_loses_no_send_and_leaves_no_stray_file(tmp_path, 
             assert all(each.state.ended for node in nodes for each in transfers(node)), point
             assert not [path for node in nodes for path in node.folder.rglob("*.partial")], point
     assert 10 < point < 99
+
+
+@pytest.mark.parametrize("away", [False, True])
+def test_no_member_passes_on_a_send_that_was_taken_back(world, tmp_path, away):
+    a, b, c = world.paired("a", "b", "c")
+    world.partition(a, b, c) if away else world.partition([a, b], c)
+    world.advance(seconds=30)
+    send(a, make(tmp_path / "mistake", b"not for c"))
+    (owed,) = (each for each in transfers(a) if each.device == c.id)
+    a.execute(op.CancelTransfer(owed.id))
+    world.bridge(a, b)
+    world.advance(seconds=120)
+    assert on_clipboard(b) == {"mistake": b"not for c"}
+
+    a.crash()
+    b.restart()
+    world.heal()
+    world.advance(seconds=120)
+    assert (cached(c), entries(c)) == ([], ())
+    assert [each.state for each in transfers(c)] == ["cancelled"]

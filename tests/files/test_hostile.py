@@ -5,6 +5,7 @@ import os
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.files.support import cached, make, on_clipboard, read, send, states, transfers
 from uniclip_actors import Representation, Snapshot
@@ -14,7 +15,7 @@ from uniclip_actors.actors.files.names import NameRules, local_names, stays_insi
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.codec import encode
 from uniclip_actors.messages.mail.network import NETWORK, FromPeer, ToPeer
-from uniclip_actors.messages.manifest import TOP, Item, ItemKind, Manifest
+from uniclip_actors.messages.manifest import TOP, Item, ItemKind
 from uniclip_actors.messages.values import URI_LIST
 from uniclip_actors.messages.wire.files import ChunksRefused, WantChunks
 
@@ -30,8 +31,9 @@ def forge(world, tmp_path, monkeypatch):
     """Sends the ten bytes of a real file under a made-up manifest."""
     a, b = world.paired("a", "b")
 
-    def send_as(*items):
-        monkeypatch.setattr(copying, "encode", lambda real: encode(Manifest(real.version, items)))
+    def send_as(*items, pages=None):
+        pages = pages or (encode(items),)
+        monkeypatch.setattr(copying, "encode", lambda real: encode(replace(real, pages=pages)))
         before = set(b.folder.parent.rglob("*"))
         sent = send(a, make(tmp_path / "real", b"0123456789"))
         world.advance(seconds=0.1)
@@ -88,6 +90,11 @@ def test_a_link_never_leads_out_and_nothing_is_written_through_one(forge, tmp_pa
 def test_a_false_manifest_fails_and_leaves_nothing(forge, items):
     b, outcome = forge(*items)
     assert (outcome, cached(b), on_clipboard(b)) == (["failed"], [], {})
+
+
+def test_a_manifest_with_a_short_page_fails(forge):
+    b, outcome = forge(pages=[encode([item("one", size=5)]), encode([item("two", size=5)])])
+    assert (outcome, cached(b)) == (["failed"], [])
 
 
 def test_more_bytes_than_a_manifest_states_are_not_written(forge):

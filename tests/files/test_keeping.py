@@ -22,6 +22,7 @@ from tests.files.support import (
 )
 from uniclip_actors.hosts.files import handle_of
 from uniclip_actors.messages import operations as op
+from uniclip_actors.testing import PASSPHRASE
 
 CANARY = b"canary-7f3a"
 
@@ -158,3 +159,70 @@ def test_a_backup_brings_files_to_another_profile(world, tmp_path):
     world.advance(seconds=7200)
 
     assert [pasted(fresh, entry.id) for entry in reversed(entries(fresh))] == copies
+
+
+def rest(node, how):
+    """Gives what brings the node back."""
+    if how == "lock":
+        node.execute(op.Lock())
+        return lambda: node.execute(op.Unlock(PASSPHRASE))
+    node.execute(op.Shutdown())
+    return node.restart
+
+
+@pytest.mark.parametrize("how", ["lock", "stop"])
+def test_locking_or_stopping_seals_all_files_but_those_on_the_clipboard(world, tmp_path, how):
+    a, b = world.paired("a", "b")
+    send(a, make(tmp_path / CANARY.decode(), CANARY))
+    send(a, make(tmp_path / "current", b"still pasteable"))
+    assert holds(b, CANARY) and not sealed(b)
+
+    come_back = rest(b, how)
+    assert not holds(b, CANARY)
+    assert on_clipboard(b) == {"current": b"still pasteable"}
+
+    a.crash()
+    come_back()
+    assert pasted(b, entries(b)[1].id) == {CANARY.decode(): CANARY}
+
+
+@pytest.mark.parametrize("how", ["lock", "stop", "wait", "wait and rot"])
+def test_partial_files_are_sealed_while_a_transfer_rests_and_it_still_resumes(world, tmp_path, how):
+    a, b = world.paired("a", "b")
+    world.network.delay_s = 0.1
+    tree = {CANARY.decode(): CANARY, "large": CANARY + noise(24 * MIB)}
+    wire = Wire(world)
+    a.submit(sending(make(tmp_path / "top", tree)))
+    world.run_until(lambda: wire.bytes > 16 * MIB)
+    world.partition(a, b)
+    assert holds(b, CANARY)
+
+    if how in ("lock", "stop"):
+        come_back = rest(b, how)
+        assert not holds(b, CANARY)
+        come_back()
+    else:
+        world.advance(seconds=GRACE_S + 60)
+        assert not holds(b, CANARY)
+    if how == "wait and rot":
+        with sealed(b)[0].open("r+b") as blob:
+            blob.seek(3 * MIB)
+            blob.write(b"rot")
+    world.heal()
+    world.run_until(lambda: b.clipboard.read().representations, within_s=600)
+
+    assert on_clipboard(b) == {"top": tree}
+    assert (wire.bytes < 32 * MIB) == (how != "wait and rot")
+    assert not list(b.folder.rglob("*.paused"))
+
+
+def test_cancelling_a_paused_transfer_removes_its_sealed_part(world, tmp_path):
+    a, b = world.paired("a", "b")
+    world.network.delay_s = 0.1
+    a.submit(sending(make(tmp_path / "large", noise(16 * MIB))))
+    Wire(world).run_to(8 * MIB)
+    world.partition(a, b)
+    world.advance(seconds=GRACE_S + 60)
+    assert sealed(b)
+    b.execute(op.CancelTransfer(transfers(b)[0].id))
+    assert (sealed(b), cached(b)) == ([], [])

@@ -23,7 +23,7 @@ from PIL import Image
 from tests.crypto.mls_support import Party, seed_of
 from tests.fuzz.examples import example_of
 from uniclip_actors.actors.admission import invitation
-from uniclip_actors.actors.files import layout, names, uris
+from uniclip_actors.actors.files import layout, names
 from uniclip_actors.actors.history import backup_file, previews
 from uniclip_actors.actors.search.extraction import extract
 from uniclip_actors.actors.workspace.snippet_file import UnreadableError, read_snippets
@@ -39,6 +39,7 @@ from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import EngineError, ProtocolError
 from uniclip_actors.messages.manifest import TOP, Item, ItemKind, Manifest, read_manifest
 from uniclip_actors.messages.socket import Call, ToDaemon
+from uniclip_actors.messages.uris import read_uris
 from uniclip_actors.messages.values import HTML, PNG, RTF, TEXT, URI_LIST, Representation, Snapshot
 from uniclip_actors.messages.wire.network import Hello
 from uniclip_actors.network import frames, greeting, records
@@ -185,7 +186,7 @@ def manifest_target():
         Item(0, "CAF\u00c9.tar.gz", ItemKind.EXECUTABLE, 1, 1),
         Item(0, "nul." + "x" * 250, ItemKind.LINK, 0, -1, "../a"),
     )
-    return Target(read, [encode(Manifest(KEY, items))], ProtocolError)
+    return Target(read, [encode(Manifest(KEY, (encode(items),)))], ProtocolError)
 
 
 def query_target():
@@ -235,7 +236,7 @@ def clipboard_target():
         return lambda data: targets.decode(name, data)
 
     def paths(data):
-        return [path_of(uri) for uri in uris.read_uris(data)]
+        return [path_of(uri) for uri in read_uris(data)]
 
     formats = {TEXT: "café\r\n".encode(), HTML: PAGE, RTF: b"{\\rtf1}", URI_LIST: FILE_LIST}
     whole = Snapshot((*map(Representation, formats, formats.values()),))

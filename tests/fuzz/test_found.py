@@ -9,18 +9,19 @@ from PIL import Image
 from tests.fuzz.targets import phone_target
 from uniclip_actors.compat.protocol import RefusedError
 from uniclip_actors.hosts.clipboards import pictures
+from uniclip_actors.messages.codec import encode
 from uniclip_actors.messages.errors import ProtocolError
-from uniclip_actors.messages.manifest import read_manifest
+from uniclip_actors.messages.manifest import Manifest, read_manifest
 
 
 def test_a_long_list_of_empty_maps_is_refused_without_being_unpacked():
     count = 2 << 20
-    manifest = b"\x82\xa4type\xa8Manifest\xa5items\xdd" + count.to_bytes(4) + b"\x80" * count
+    manifest = encode(Manifest(bytes(32), (b"\xdd" + count.to_bytes(4) + b"\x80" * count,)))
     tracemalloc.start()
     try:
         with pytest.raises(ProtocolError):
             read_manifest(manifest)
-        assert tracemalloc.get_traced_memory()[1] < len(manifest)
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(manifest)  # Its page is copied once.
     finally:
         tracemalloc.stop()
 

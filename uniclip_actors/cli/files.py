@@ -26,6 +26,7 @@ from uniclip_actors.messages.operations.files import (
     Transfer,
 )
 from uniclip_actors.messages.socket import DAEMON_GONE
+from uniclip_actors.messages.uris import read_uris
 from uniclip_actors.messages.values import URI_LIST, Snapshot
 
 R = TypeVar("R")
@@ -130,7 +131,6 @@ def _chosen(typed: str) -> str:
 
 
 def paste_files(snapshot: Snapshot, folder: str) -> None:
-    from uniclip_actors.actors.files.uris import read_uris
     from uniclip_actors.hosts.pasting import copy_into
 
     handles = map(LocalFiles().from_uri, read_uris(snapshot.get(URI_LIST) or b""))

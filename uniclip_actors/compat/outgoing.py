@@ -26,6 +26,7 @@ from uniclip_actors.messages.operations.clipboard import (
     Unavailable,
 )
 from uniclip_actors.messages.operations.history import QueryEntry
+from uniclip_actors.messages.uris import read_uris
 from uniclip_actors.messages.values import PNG, TEXT, URI_LIST, Kind, Snapshot
 from uniclip_actors.runtime.facade import Facade
 
@@ -88,7 +89,7 @@ class Outgoing:
         stem = f"clipboard_{entry_id[:12]}"
         if not is_files:
             return await self._worker.do(_clip, snapshot, stem, self._names.get(entry_id))
-        paths = [Path(path_of(uri)) for uri in (snapshot.get(URI_LIST) or b"").decode().split()]
+        paths = [Path(path_of(uri)) for uri in read_uris(snapshot.get(URI_LIST) or b"")]
         return await self._worker.finish(_files(paths, stem))
 
 

@@ -119,7 +119,11 @@ def _is_this_host(host: str) -> bool:
 
 def _open_without_waiting(path: str, flags: int) -> int:
     """A pipe that has taken a file's place would otherwise block for ever."""
-    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+    flags |= getattr(os, "O_NOCTTY", 0)
+    try:
+        return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+    except BlockingIOError:  # A file server holds a lease on it, and has now been told to let go.
+        return os.open(path, flags)
 
 
 def _version(status: os.stat_result) -> bytes:

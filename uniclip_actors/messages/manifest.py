@@ -1,6 +1,7 @@
 """What stands for copied files in history and between devices: a `values.FILES` representation."""
 
 from enum import IntEnum
+from functools import cached_property
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,6 +9,7 @@ from msgspec import Meta
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode
 from uniclip_actors.messages.errors import ProtocolError
+from uniclip_actors.messages.pages import PAGE_LENGTH, Pages
 from uniclip_actors.messages.values import Digest
 
 ITEMS_MAX = 500_000
@@ -41,13 +43,21 @@ class Item(Message, frozen=True, tag=False, array_like=True, gc=False):
     """Where a link points."""
 
 
-class Manifest(Message, frozen=True):
+_Page = Annotated[list[Item], Meta(min_length=1, max_length=PAGE_LENGTH)]
+
+
+class Manifest(Message, frozen=True, dict=True):
     """The content of a copy is the bytes of its files, one after another in this order."""
 
     version: Digest
     """Changes whenever any of the files does. It stands in for a hash of the content, which would
     take a pass over every byte before the first could be sent."""
-    items: Annotated[tuple[Item, ...], Meta(min_length=1, max_length=ITEMS_MAX)]
+    pages: Annotated[tuple[bytes, ...], Meta(min_length=1, max_length=ITEMS_MAX // PAGE_LENGTH + 1)]
+    """Each is an encoded list of items. Decoded all at once, they would take ten times the room."""
+
+    @cached_property
+    def items(self) -> Pages[Item]:
+        return Pages(lambda page: decode(page, _Page), self.pages)
 
     @property
     def size(self) -> int:
@@ -64,14 +74,18 @@ def read_manifest(data: bytes) -> Manifest:
     if len(data) > MANIFEST_BYTES_MAX:
         raise ProtocolError("manifest too large")
     manifest = decode(data, Manifest)
-    depths = {TOP: 0}
+    depths, size = {TOP: 0}, 0
     for index, item in enumerate(manifest.items):
+        size += item.size
         if item.parent not in depths or depths[item.parent] >= DEPTH_MAX:
             raise ProtocolError("manifest is not a tree")
         if item.size and item.kind > ItemKind.EXECUTABLE:
             raise ProtocolError("only a file has a size")
         if item.kind is ItemKind.FOLDER:
             depths[index] = depths[item.parent] + 1
-    if manifest.size > COPY_BYTES_MAX:
+    if size > COPY_BYTES_MAX or index >= ITEMS_MAX:
         raise ProtocolError("copy too large")
+    last = len(manifest.pages) - 1
+    if index + 1 != last * PAGE_LENGTH + len(manifest.items.page(last)):
+        raise ProtocolError("manifest has a short page")
     return manifest

@@ -52,6 +52,7 @@ from uniclip_actors.messages.wire.files import (
     FilesWire,
     ReceivingEnded,
     StopReceiving,
+    StopServing,
     WantChunks,
 )
 from uniclip_actors.runtime.actor import Actor
@@ -106,6 +107,7 @@ class FileTransfer(Actor[Mail]):
         self._purger = Purger(
             self, store, self._shelf, self._timelines, self._sender, self._receiver
         )
+        cell.resources.callback(self._put_away)
 
     def receive(self, message: Mail) -> None:
         match message:
@@ -196,6 +198,11 @@ class FileTransfer(Actor[Mail]):
         self._receiver.interrupt()
         self._shelf.stop_sealing(self._shelf.sealing)
 
+    def _put_away(self) -> None:
+        """Not after a failure: the actor is back in a moment, and a paste may be under way."""
+        if self.ending and not self._cell.failed:
+            self._tidier.put_away()
+
     def _on_operation(self, operation_id: str, operation: FilesOperation) -> None:
         timelines = self._timelines
         match operation:
@@ -230,6 +237,8 @@ class FileTransfer(Actor[Mail]):
                 self._receiver.on_refused(device, wire)
             case StopReceiving(digest):
                 self._receiver.on_stop(device, digest)
+            case StopServing():
+                self._sender.on_stop(wire)
             case AskOutcome(digest, cause):
                 self._receiver.on_ask(device, digest, cause)
             case _:

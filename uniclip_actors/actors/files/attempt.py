@@ -10,7 +10,7 @@ from itertools import chain, zip_longest
 from uniclip_actors.actors.files.content import Content
 from uniclip_actors.actors.files.layout import bytes_in
 from uniclip_actors.actors.files.timelines import Meter
-from uniclip_actors.actors.files.twins import HASH_BYTES, Twin, chunk_hash
+from uniclip_actors.actors.files.twins import HASH_BYTES, Twin, chunk_hash, in_order, unchanged_runs
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError, Failure, ProtocolError
 from uniclip_actors.messages.mail.files import PlaceFiles
@@ -23,6 +23,7 @@ from uniclip_actors.messages.operations.files import (
 )
 from uniclip_actors.messages.values import Snapshot
 from uniclip_actors.messages.wire.files import RANGES_MAX
+from uniclip_actors.runtime.failures import failure_from
 
 WRONG_GUESSES_MAX = 8
 
@@ -63,6 +64,12 @@ class Attempt:
     written: bytearray = field(default_factory=bytearray)
     """A 1 for each chunk that is on disk."""
     twins: list[Twin] = field(default_factory=list)
+    earlier: Content | None = None
+    """A copy of the same name, of which this may be a new version."""
+    written_s: float = 0.0
+    """When its partial files were last in use."""
+    paused: bool = False
+    """They are sealed until the next stream comes."""
     working: bool = False
     stopped: bool = False
     source: str | None = None
@@ -91,18 +98,29 @@ class Attempt:
 
     def prepare(self) -> Prepared:
         with _explained():
-            self.written = self.content.tree.begin(self._is_stopped)
-            self.twins = [twin for twin in self.twins if not self.written[twin.chunks[-1]]]
+            self.written = self.content.begin(self._is_stopped)
+            runs = unchanged_runs(self.content, self.earlier) if self.earlier else ()
+            twins = in_order(chain(runs, self.twins))
+            self.twins = [twin for twin in twins if not self.written[twin.chunks[-1]]]
             self.content.check_room(self.bytes_missing)
             return Prepared()
+
+    def pause(self) -> Prepared:
+        self.paused = True
+        failure_from(lambda: self.content.put_away(self._is_stopped))
+        return Prepared()
 
     def wanted(self) -> list[range]:
         """What the next stream is to bring: hashes while there are twins, and then bytes."""
         return ([twin.chunks for twin in self.twins] or self.missing)[:RANGES_MAX]
 
     async def receive(self, stream: Stream, meter: Meter) -> StreamEnded:
-        comparing, before = bool(self.twins), self.written.count(1)
-        chunks = self._confirmed(stream) if comparing else self._streamed(stream)
+        comparing = bool(self.twins)
+        chunks = self._confirmed(stream) if comparing else self._streamed(stream, self.wanted())
+        if self.paused:
+            with _explained():
+                self.written, self.paused = self.content.begin(self._is_stopped), False
+        before = self.written.count(1)
         with closing(stream), suppress(OSError):  # The stream broke: writing raises EngineError.
             async for chunk, data in chunks:
                 with _explained():
@@ -111,10 +129,12 @@ class Attempt:
                 self.written[chunk] = 1
         return StreamEnded(comparing or self.written.count(1) > before)
 
-    async def _streamed(self, stream: Stream) -> AsyncIterator[tuple[int, memoryview]]:
+    async def _streamed(
+        self, stream: Stream, wanted: list[range]
+    ) -> AsyncIterator[tuple[int, memoryview]]:
         """The stream authenticates every byte, and breaks at the first that is wrong."""
         buffer = self.content.layout.new_buffer()
-        for chunk in chain.from_iterable(self.wanted()):
+        for chunk in chain.from_iterable(wanted):
             await stream.receive_into(data := self.content.layout.fit(chunk, buffer))
             yield chunk, data
 

@@ -11,7 +11,6 @@ from uniclip_actors.actors.files.peers import Peers
 from uniclip_actors.actors.files.shelf import Shelf
 from uniclip_actors.actors.files.source import Source
 from uniclip_actors.actors.files.timelines import Timelines
-from uniclip_actors.actors.files.uris import pasteable, read_uris
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import encode
@@ -36,6 +35,7 @@ from uniclip_actors.messages.operations.files import (
     SendFiles,
     Skipped,
 )
+from uniclip_actors.messages.uris import pasteable, read_uris
 from uniclip_actors.messages.values import FILES, Representation, Snapshot
 from uniclip_actors.runtime.actor import Actor
 
@@ -220,7 +220,7 @@ class Copier:
         if len(encoded) > MANIFEST_BYTES_MAX:
             raise EngineError(TOO_MANY_FILES)
         content = Content(
-            places, content_digest(as_clip(encoded)), encoded, source.top_uris, source
+            places, content_digest(as_clip(encoded)), encoded, tuple(source.top_uris), source
         )
         return Described(request, content, tuple(source.skipped))
 

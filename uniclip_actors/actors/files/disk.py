@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from uniclip_actors.actors.files.names import NameRules
@@ -24,8 +24,8 @@ def probe_name_rules(folder: Path) -> NameRules:
         return NameRules(windows=False, folds=folds)
 
 
-def flush_all(files: Sequence[str], folders: Sequence[str]) -> None:
-    if sys.platform == "linux" and len(files) + len(folders) > _SINGLE_FLUSHES_MAX:
+def flush_all(files: Iterable[str], folders: Sequence[str], count: int) -> None:
+    if sys.platform == "linux" and count > _SINGLE_FLUSHES_MAX:
         descriptor = os.open(folders[0], os.O_RDONLY)
         try:
             if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):

@@ -3,24 +3,21 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from uniclip_actors.messages.manifest import Manifest
+from uniclip_actors.messages.manifest import TOP, ItemKind, Manifest
 
 CHUNK_BYTES = 1 << 20
 LARGE_BYTES_MIN = 4 * CHUNK_BYTES
 
 
-class LargeFile(NamedTuple):
-    name: str
+class File(NamedTuple):
+    path: tuple[str, ...]
     size: int
     start: int
     """Its offset in the copy."""
-
-    @property
-    def whole_chunks(self) -> range:
-        return range(chunk_count(self.start), (self.start + self.size) // CHUNK_BYTES)
 
 
 def chunk_count(size: int) -> int:
@@ -55,15 +52,23 @@ class Layout:
                 taken = end
             index += 1
 
-    def large_files(self) -> list[LargeFile]:
-        pairs = zip(self.items, self._starts, strict=False)
-        return [LargeFile(it.name, it.size, at) for it, at in pairs if it.size >= LARGE_BYTES_MIN]
+    def files(self, size_min: int = 1) -> Iterator[File]:
+        folders: dict[int, tuple[str, ...]] = {TOP: ()}
+        for index, item in enumerate(self.items):
+            if item.size >= size_min:
+                yield File((*folders[item.parent], item.name), item.size, self._starts[index])
+            elif item.kind is ItemKind.FOLDER:
+                folders[index] = (*folders[item.parent], item.name)
+
+    @cached_property
+    def large_files(self) -> list[File]:
+        return list(self.files(LARGE_BYTES_MIN))
 
     def split_files(self) -> list[int]:
         """The indexes of the files that lie in more than one chunk."""
         starts = self._starts
         return [
             index
-            for index in range(len(self.items))
+            for index in range(len(starts) - 1)
             if starts[index] // CHUNK_BYTES < (starts[index + 1] - 1) // CHUNK_BYTES
         ]

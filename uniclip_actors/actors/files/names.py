@@ -4,13 +4,14 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from uniclip_actors.messages.manifest import TOP, Item
+from uniclip_actors.messages.manifest import ITEMS_MAX, Item
 
 NAME_BYTES_MAX = 255
 
+_PLAIN = re.compile(r"\w[\w .-]{0,254}", re.ASCII)
 _FORBIDDEN = re.compile(r"[/\x00]|\A\.{0,2}\Z")
 _FORBIDDEN_ON_WINDOWS = re.compile(r'[/\\<>:"|?*\x00-\x1f]|[. ]\Z|\A\Z')
 _WINDOWS_DEVICE = re.compile(
@@ -26,6 +27,8 @@ class NameRules(NamedTuple):
     """Names that differ only in case or in Unicode normalisation are one name."""
 
     def legal(self, name: str) -> str:
+        if not self.windows and _PLAIN.fullmatch(name):
+            return name
         if self.windows:
             name = _WINDOWS_DEVICE.sub("_", _FORBIDDEN_ON_WINDOWS.sub("_", name))
         else:
@@ -47,25 +50,30 @@ def numbered(name: str, number: int) -> str:
 
 
 def local_names(items: Sequence[Item], rules: NameRules) -> list[str]:
-    """The same items always get the same names, and no substitute displaces a real name."""
-    names = [rules.legal(item.name) for item in items]
-    taken: set[tuple[int, str]] = set()
+    changed = substitutes(items, rules)
+    return [changed.get(index, item.name) for index, item in enumerate(items)]
+
+
+def substitutes(items: Iterable[Item], rules: NameRules) -> dict[int, str]:
+    """By index. The same items always get the same names, and none displaces a real name."""
+    taken: set[int] = set()  # Hashes, which take a third of the room that names would.
 
     def claim(parent: int, name: str) -> bool:
         before = len(taken)
-        taken.add((parent, rules.identity(name)))
+        taken.add(hash((parent, rules.identity(name))))
         return len(taken) > before
 
     unplaced = [
-        index
+        (index, item.parent, name)
         for index, item in enumerate(items)
-        if names[index] != item.name or not claim(item.parent, item.name)
+        if (name := rules.legal(item.name)) != item.name or not claim(item.parent, name)
     ]
+    names: dict[int, str] = {}
     tried: Counter[tuple[int, str]] = Counter()
-    for index in unplaced:
-        parent, wanted = items[index].parent, names[index]
+    for index, parent, wanted in unplaced:
+        names[index] = wanted
         # Long names that differ only in what the number displaces must share one count.
-        family = parent, rules.identity(numbered(wanted, len(items) + 1))
+        family = parent, rules.identity(numbered(wanted, 2 * ITEMS_MAX))
         while not claim(parent, names[index]):
             tried[family] += 1
             names[index] = numbered(wanted, tried[family] + 1)
@@ -86,11 +94,3 @@ def stays_inside(target: str, depth: int) -> bool:
         and ".." not in steps[climbs:]
         and not re.search(r"[\\\x00]|\A.:", target)
     )
-
-
-def path_in_copy(items: Sequence[Item], parent: int, name: str) -> str:
-    names = [name]
-    while parent != TOP:
-        names.append(items[parent].name)
-        parent = items[parent].parent
-    return "/".join(reversed(names))

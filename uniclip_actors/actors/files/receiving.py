@@ -60,6 +60,7 @@ class Receiver:
         self._shelf = shelf
         self._timelines = timelines
         self._peers = peers
+        self._now_s = actor.ports.clock.monotonic_s
         self.attempts: dict[bytes, Attempt] = {}
         self._deferred: list[PlaceFiles] = []
         self._cancels: dict[str, list[Callable[[], None]]] = {}
@@ -107,7 +108,7 @@ class Receiver:
 
     def on_stepped(self, stepped: Stepped) -> None:
         attempt = self.attempts[stepped.digest]
-        attempt.working = False
+        attempt.working, attempt.written_s = False, self._now_s()
         self._hang_up(attempt)
         match stepped.outcome:
             case Cleared():
@@ -237,7 +238,9 @@ class Receiver:
             offers = [each.clip.capture.id for each in attempt.requests if each.offered_by]
             cause = offers[-1] if offers else self._actor.new_id()
             attempt.transfer_id = self._timelines.start(copy, device, cause, incoming=True)
-        attempt.twins = self._shelf.twins(content)
+        if len(content.layout.chunks) > 1:
+            attempt.twins = self._shelf.twins(content)
+            attempt.earlier = self._shelf.earlier_version(content)
         return self._run(attempt, attempt.prepare)
 
     def _advance_all(self) -> None:
@@ -263,9 +266,21 @@ class Receiver:
             self._stop(attempt, State.FAILING, failure)
             return
         self._timelines.move(transfer_id, State.WAITING)
-        if attempt.refusals:
-            attempt.cancel_timer()
-            attempt.cancel_timer = self._actor.after(ASK_AGAIN_S, RetryDue(content.digest, True))
+        self._wait(attempt)
+
+    def _wait(self, attempt: Attempt) -> None:
+        """No member can serve it now. If that lasts, its partial files are sealed."""
+        attempt.cancel_timer()
+        delays_s = [ASK_AGAIN_S] if attempt.refusals else []
+        if not attempt.paused:
+            left_s = attempt.written_s + self._peers.settings.files.grace_s - self._now_s()
+            if left_s < RETRY_FIRST_S:
+                self._run(attempt, attempt.pause)
+                return
+            delays_s.append(left_s)
+        if delays_s:
+            due = RetryDue(attempt.content.digest, forget_refusals=True)
+            attempt.cancel_timer = self._actor.after(min(delays_s), due)
 
     def _next_source(self, attempt: Attempt) -> str | None:
         peers = self._peers
@@ -329,6 +344,8 @@ class Receiver:
                 self._report(device, digest, cause, failure)
         for request in attempt.requests:
             self._answer(request, result)
+        if isinstance(result, Snapshot):
+            self._shelf.placed = digest, self._now_s()
         self._shelf.used(digest)
         self.place_deferred()
 

@@ -1,8 +1,9 @@
 """Serves chunks to the members that ask, and keeps this end's timeline of each transfer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hmac import compare_digest
+from itertools import product
 from typing import Any
 
 from uniclip_actors.actors.files.content import Content
@@ -33,6 +34,7 @@ from uniclip_actors.messages.wire.files import (
     ChunksRefused,
     ReceivingEnded,
     StopReceiving,
+    StopServing,
     WantChunks,
 )
 from uniclip_actors.runtime.actor import Actor
@@ -104,6 +106,13 @@ class Sender:
         elif (timeline := self._timelines.latest(ended.digest, to=device)) and not timeline.owed:
             self._end(timeline.transfer.id, None)
 
+    def on_stop(self, stop: StopServing) -> None:
+        if stop.device == self._peers.me or self._peers.has_left(stop.device):
+            return
+        transfer_id = self._transfer_of(stop.digest, stop.device, stop.cause)
+        if transfer_id and self._timelines.all[transfer_id].cause == stop.cause:
+            self.cancel(transfer_id)
+
     def on_delivered(self, delivered: FilesDelivered) -> None:
         transfer_id = self._transfer_of(delivered.digest, delivered.device, delivered.capture_id)
         if transfer_id and delivered.state is DeliveryState.CANCELLED:
@@ -134,6 +143,7 @@ class Sender:
                 self._timelines.move(timeline.transfer.id, State.WAITING)
                 if device in self._peers.sessions and not timeline.owed:
                     self._actor.send(device, AskOutcome(timeline.digest, timeline.cause))
+        self._spread_cancels(devices)
 
     def on_settings(self) -> None:
         self._stop(lambda serving: not self._peers.may_send(serving.device))
@@ -143,6 +153,7 @@ class Sender:
         if not timeline.transfer.state.ended:
             self._actor.send(timeline.transfer.device, StopReceiving(timeline.digest))
             self._end(transfer_id, TRANSFER_CANCELLED)
+            self._spread_cancels(self._peers.sessions)
 
     def expire(self, is_hopeless: Callable[[Transfer], bool]) -> None:
         for timeline in self._timelines.open(incoming=False):
@@ -182,6 +193,7 @@ class Sender:
             wanted = sum(bytes_in(each, copy.size) for each in ranges)
             self._timelines.progress(transfer_id, copy.size - wanted)
         self._timelines.move(transfer_id, State.SENDING)
+        self._spread_cancels([device])
         self._serving[want.stream_id] = _Serving(
             transfer_id, device, content, ranges, want.hashes_only
         )
@@ -198,6 +210,15 @@ class Sender:
         if (latest and latest.cause == cause) or not (copy := self._shelf.copy(digest)):
             return None
         return self._timelines.start(copy, device, cause, incoming=False, owed=owed)
+
+    def _spread_cancels(self, devices: Iterable[str]) -> None:
+        """Members pass their clipboard on, so those who got a copy must hear who is not to."""
+        sends = [each for each in self._timelines.all.values() if not each.transfer.incoming]
+        got = {(each.digest, each.cause, each.transfer.device) for each in sends}
+        cancelled = [each for each in sends if each.transfer.state is State.CANCELLED]
+        for device, each in product(devices, cancelled):
+            if device != each.transfer.device and (each.digest, each.cause, device) in got:
+                self._actor.send(device, StopServing(each.digest, each.cause, each.transfer.device))
 
     def _recover(self, timeline: Timeline) -> None:
         """A crash swallowed the end of its delivery, so only the receiver knows the outcome."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from uniclip_actors.actors.files.content import Content, Places
-from uniclip_actors.actors.files.layout import CHUNK_BYTES
+from uniclip_actors.actors.files.content import PAUSED, Content, Places
 from uniclip_actors.actors.files.store import Copy, Store
 from uniclip_actors.actors.files.tree import remove_tree
 from uniclip_actors.actors.files.twins import Twin
@@ -51,6 +50,8 @@ class Shelf:
         self.removing: set[str] = set()
         self.used_s: dict[bytes, float] = {}
         """When each was last pasteable, for as long as that matters."""
+        self.placed: tuple[bytes, float] = (b"", 0.0)
+        """What was last handed to clipboard sync, and when, until it is seen to be active."""
         self.recent: dict[bytes, Content] = {}
         """Just described, so that serving them needs no second walk."""
         self._actor = actor
@@ -80,16 +81,18 @@ class Shelf:
 
     def twins(self, arriving: Content) -> list[Twin]:
         twins, contents = [], dict[str, Content]()
-        for file in arriving.layout.large_files():
+        for file in arriving.layout.large_files:
             name, start = self._store.likeliest_twin(file, outside=arriving.name) or ("", 0)
             if name not in contents and (copy := self.named(name)):
                 contents[name] = self.content(copy)
             if name in contents:
-                chunks = file.whole_chunks
-                twins.append(
-                    Twin(chunks, contents[name], start + chunks.start * CHUNK_BYTES - file.start)
-                )
+                twins.append(Twin.of(file.start, file.start + file.size, contents[name], start))
         return twins
+
+    def earlier_version(self, arriving: Content) -> Content | None:
+        names = self._store.namesakes(arriving.title, outside=arriving.name)
+        contents = (self.content(copy) for copy in map(self.named, names) if copy)
+        return next((each for each in contents if each.may_be_here()), None)
 
     def for_backup(self, digests: Collection[bytes]) -> list[Content]:
         """Files that were only announced are the user's own, and not history's."""
@@ -105,7 +108,7 @@ class Shelf:
         copy = Copy(digest, manifest.version, content.layout.size, content.title, content.uris)
         save = partial(self._store.save_copy, content.name, copy, content.encoded)
         if failure := failure_from(
-            lambda: save(content.layout.large_files(), self._clock.now_ms(), seal)
+            lambda: save(content.layout.large_files, self._clock.now_ms(), seal)
         ):
             raise EngineError(failure)
         self.recent = dict([*self.recent.items(), (digest, content)][-_RECENT_MAX:])
@@ -155,7 +158,7 @@ class Shelf:
             for name in cached:
                 remove_tree(places.cache / name)
             for name in sealed:
-                for suffix in ("", PARTIAL_SUFFIX):
+                for suffix in ("", PARTIAL_SUFFIX, PAUSED, PAUSED + PARTIAL_SUFFIX):
                     (places.sealed.folder / (name + suffix)).unlink(missing_ok=True)
 
         self.recent = {key: each for key, each in self.recent.items() if each.name not in names}

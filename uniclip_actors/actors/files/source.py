@@ -1,13 +1,16 @@
 """The files that a user chose, described without reading them."""
 
+import marshal
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 
 from blake3 import blake3
 
-from uniclip_actors.actors.files.names import path_in_copy, stays_inside
+from uniclip_actors.actors.files.names import stays_inside
 from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import INTERRUPTED, EngineError
 from uniclip_actors.messages.manifest import (
     COPY_BYTES_MAX,
@@ -26,6 +29,7 @@ from uniclip_actors.messages.operations.files import (
     Skipped,
     SkipReason,
 )
+from uniclip_actors.messages.pages import Pages
 from uniclip_actors.runtime.capabilities import CapabilityError, FileInfo, Files
 
 SKIPPED_SHOWN_MAX = 1000
@@ -47,25 +51,21 @@ class Source:
     def __init__(
         self, files: Files, handles: Sequence[str], key: bytes, stopped: Callable[[], bool]
     ) -> None:
-        self.files: list[FileInfo] = []
+        self.files = Pages(_unpack)
         """One for each item of the manifest."""
         self.skipped: list[Skipped] = []
+        self.top_uris: list[str] = []
         self._host = files
         self._stopped = stopped
-        self._items: list[Item] = []
-        self._size = 0
+        self._items = Pages[Item](lambda page: decode(page, list[Item]))
+        self._count = self._size = 0
+        self._version = blake3(key=derive(key, "file versions"))
         for chosen in self._chosen(handles):
-            self._add(chosen, TOP, 0)
-        if not self._items:
+            self._add(chosen, TOP, ())
+        if not self._count:
             raise EngineError(FILES_UNREADABLE)
-        versions = b"".join(file.version for file in self.files)
-        version = blake3(versions, key=derive(key, "file versions")).digest()
-        self.manifest = Manifest(version, tuple(self._items))
-
-    @property
-    def top_uris(self) -> tuple[str, ...]:
-        pairs = zip(self._items, self.files, strict=True)
-        return tuple(self._host.to_uri(file.handle) for item, file in pairs if item.parent == TOP)
+        last = [encode(self._items.rest)] if self._items.rest else []
+        self.manifest = Manifest(self._version.digest(), (*self._items.packed, *last))
 
     def _chosen(self, handles: Sequence[str]) -> Iterator[FileInfo]:
         seen = set()
@@ -73,51 +73,66 @@ class Source:
             try:
                 file = self._host.describe(handle)
             except (OSError, CapabilityError):
-                self._skip(TOP, handle, SkipReason.UNREADABLE)
+                self._skip((), handle, SkipReason.UNREADABLE)
                 continue
             if (file.name, file.version) not in seen:
                 seen.add((file.name, file.version))
                 yield file
 
-    def _add(self, file: FileInfo, parent: int, depth: int) -> None:
+    def _add(self, file: FileInfo, parent: int, folders: tuple[str, ...]) -> None:
         name = file.name if file.name.isascii() else _as_text(file.name)
         if reason := _LEFT_OUT.get(file.kind):
-            return self._skip(parent, name, reason)
+            return self._skip(folders, name, reason)
         target = file.target and _as_text(file.target)
         if file.kind == "link" and (
-            len(target) > NAME_LENGTH_MAX or not stays_inside(target, depth - 1)
+            len(target) > NAME_LENGTH_MAX or not stays_inside(target, len(folders) - 1)
         ):
-            return self._skip(parent, name, SkipReason.LINK_LEAVES_FOLDER)
+            return self._skip(folders, name, SkipReason.LINK_LEAVES_FOLDER)
         try:
             children = self._children(file) if file.kind == "folder" else ()
         except (OSError, CapabilityError):
-            return self._skip(parent, name, SkipReason.UNREADABLE)
-        index = len(self._items)
+            return self._skip(folders, name, SkipReason.UNREADABLE)
+        index = self._count
+        self._count += 1
         self._size += file.size
         if self._size > COPY_BYTES_MAX:
             raise EngineError(FILES_TOO_LARGE)
-        if index >= ITEMS_MAX or depth >= DEPTH_MAX:
+        if index >= ITEMS_MAX or len(folders) >= DEPTH_MAX:
             raise EngineError(TOO_MANY_FILES)
         modified_ns = max(-_TIME_NS_MAX, min(file.modified_ns, _TIME_NS_MAX))
-        self._items.append(Item(parent, name, _KINDS[file.kind], file.size, modified_ns, target))
-        self.files.append(file)
+        item = Item(parent, name, _KINDS[file.kind], file.size, modified_ns, target)
+        self._items.append(item, encode)
+        self.files.append(file, _pack)
+        self._version.update(file.version)
+        if parent == TOP:
+            self.top_uris.append(self._host.to_uri(file.handle))
+        inside = (*folders, name) if children else ()
         for child in children:
-            self._add(child, index, depth + 1)
+            self._add(child, index, inside)
         return None
 
     def _children(self, folder: FileInfo) -> list[FileInfo]:
         children: list[FileInfo] = []
         for child in self._host.children(folder):
             children.append(child)
-            if len(self._items) + len(children) > ITEMS_MAX:
+            if self._count + len(children) > ITEMS_MAX:
                 raise EngineError(TOO_MANY_FILES)
         if self._stopped():
             raise EngineError(INTERRUPTED)
         return sorted(children, key=attrgetter("name"))
 
-    def _skip(self, parent: int, name: str, reason: SkipReason) -> None:
+    def _skip(self, folders: tuple[str, ...], name: str, reason: SkipReason) -> None:
         if len(self.skipped) < SKIPPED_SHOWN_MAX:
-            self.skipped.append(Skipped(path_in_copy(self._items, parent, _as_text(name)), reason))
+            self.skipped.append(Skipped("/".join((*folders, _as_text(name))), reason))
+
+
+def _pack(files: list[FileInfo]) -> bytes:
+    """Not the codec, since a handle need not be valid text. This never leaves memory."""
+    return zlib.compress(marshal.dumps(list(map(tuple, files))), 1)
+
+
+def _unpack(page: bytes) -> list[FileInfo]:
+    return list(map(FileInfo._make, marshal.loads(zlib.decompress(page))))
 
 
 def _as_text(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from uniclip_actors.actors.files.layout import LargeFile
+from uniclip_actors.actors.files.layout import File
 from uniclip_actors.crypto.sealing import derive
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
@@ -19,6 +19,7 @@ CREATE TABLE copies (
     added_ms INTEGER NOT NULL,
     unsealed INTEGER NOT NULL,
     listed INTEGER NOT NULL DEFAULT 0,
+    tag BLOB NOT NULL,
     record BLOB NOT NULL,
     manifest BLOB NOT NULL
 );
@@ -83,28 +84,36 @@ class Store:
         name: str,
         copy: Copy,
         manifest: bytes,
-        large: Iterable[LargeFile],
+        large: Iterable[File],
         now_ms: int,
         seal: bool,
     ) -> None:
         record = self._vault.seal(encode(copy), "copy", name)
         with self._database.transaction():
             self._database.execute(
-                "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, 0, ?, ?)",
-                *(name, copy.digest, copy.size, now_ms, seal, record),
+                "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)",
+                *(name, copy.digest, copy.size, now_ms, seal, self._tag(copy.title), record),
                 self._vault.seal(manifest, "manifest", name),
             )
-            rows = [(name, self._tag(file), file.size, file.start) for file in large]
+            rows = [(name, self._tag(file.path[-1]), file.size, file.start) for file in large]
             self._database.execute_many("INSERT INTO large_files VALUES (?, ?, ?, ?)", rows)
 
-    def likeliest_twin(self, file: LargeFile, *, outside: str) -> tuple[str, int] | None:
+    def likeliest_twin(self, file: File, *, outside: str) -> tuple[str, int] | None:
         """A copy that has a file of that size, and the file's offset in it."""
         rows = self._database.rows(
             "SELECT copy, start FROM large_files WHERE size = ? AND copy <> ?"
             " ORDER BY tag = ? DESC, rowid DESC LIMIT 1",
-            *(file.size, outside, self._tag(file)),
+            *(file.size, outside, self._tag(file.path[-1])),
         )
         return rows[0] if rows else None
+
+    def namesakes(self, title: str, *, outside: str) -> list[str]:
+        """The latest few copies that have this title, newest first."""
+        rows = self._database.rows(
+            "SELECT name FROM copies WHERE tag = ? AND name <> ? ORDER BY rowid DESC LIMIT 8",
+            *(self._tag(title), outside),
+        )
+        return [name for (name,) in rows]
 
     def stock(self) -> list[Stock]:
         rows = self._database.rows(
@@ -139,8 +148,8 @@ class Store:
             self._delete_timelines(transfer_ids)
         self._database.scrub()
 
-    def _tag(self, file: LargeFile) -> bytes:
-        return derive(self._naming_key, "file name", file.name.encode())[:8]
+    def _tag(self, name: str) -> bytes:
+        return derive(self._naming_key, "file name", name.encode())[:8]
 
     def _delete_timelines(self, ids: Iterable[str]) -> None:
         self._database.execute_many("DELETE FROM transfers WHERE id = ?", [(id,) for id in ids])

@@ -15,9 +15,12 @@ from uniclip_actors.messages.mail.history import FileEntry
 from uniclip_actors.messages.operations.files import FILES_CHANGED, FILES_LOST
 from uniclip_actors.messages.settings import FileSettings
 from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.failures import failure_from
 
 RETRY_S = 300.0
 ROUND_S_MAX = 86_400.0
+PUT_AWAY_S_MAX = 4.0
+"""Well within the time that the engine gives an actor to stop."""
 UNSEALED = "Some files could not be sealed into history; free some disk space."
 
 _UNREADABLE = (FILES_CHANGED, FILES_LOST)
@@ -46,8 +49,27 @@ class Tidier:
     def follow(self, in_use: FilesInUse) -> None:
         if self.in_use and self.in_use.pasteable:
             self._shelf.used(self.in_use.pasteable)
+        if in_use.pasteable == self._shelf.placed[0]:
+            self._shelf.placed = b"", 0.0
         self.in_use = in_use
         self._shelf.tidy_soon()
+
+    def put_away(self) -> None:
+        """The keys are about to go, so this seals and removes all but the clipboard's files.
+
+        It runs when the workers have ended. What cannot be sealed in time stays, and is not lost.
+        """
+        shelf, now_s = self._shelf, self._clock.monotonic_s
+        found = _names_in(shelf.places.cache)
+        if not (found and self.in_use):
+            return
+        until_s, (placed, placed_s) = now_s() + PUT_AWAY_S_MAX, shelf.placed
+        pasteable = self.in_use.pasteable, placed if now_s() < placed_s + SETTLE_S else None
+        spared = found.intersection(map(shelf.places.name, filter(None, pasteable)))
+        names = {name.partition(".")[0] for name in found} - spared
+        copies = filter(None, map(shelf.named, names))
+        for copy in sorted(copies, key=lambda copy: (copy.size, copy.digest)):
+            failure_from(partial(shelf.content(copy).put_away, lambda: now_s() > until_s))
 
     def round(
         self, entries: Sequence[FileEntry], settings: FileSettings, busy: set[bytes], quiet: bool

@@ -6,6 +6,7 @@ and offered again under all of them.
 
 from collections.abc import Sequence
 
+from uniclip_actors.messages.uris import uri_lines
 from uniclip_actors.messages.values import FORMATS_MAX, HTML, PNG, TEXT, URI_LIST, Snapshot
 
 SECRET_HINT = "x-kde-passwordManagerHint"
@@ -75,7 +76,7 @@ def decode(name: str, data: bytes) -> bytes:
         return data.decode("latin-1").encode()
     if name in _GNOME_FILES:
         _copy_or_cut, _, listed = data.partition(b"\n")
-        return b"".join(uri + b"\r\n" for uri in uris(listed))
+        return b"".join(uri + b"\r\n" for uri in uri_lines(listed))
     return data
 
 
@@ -106,13 +107,9 @@ def encode(name: str, data: bytes) -> bytes:
     return data
 
 
-def uris(uri_list: bytes) -> list[bytes]:
-    return [line for line in uri_list.rstrip(b"\0").splitlines() if line and line[:1] != b"#"]
-
-
 def file_uris(uri_list: bytes) -> list[bytes]:
     """The URIs if all of them name files, and otherwise none."""
-    listed = uris(uri_list)
+    listed = uri_lines(uri_list)
     return listed if all(uri.startswith(b"file:") for uri in listed) else []
 
 

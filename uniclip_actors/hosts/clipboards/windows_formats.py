@@ -8,6 +8,7 @@ from struct import pack, unpack_from
 from urllib.parse import unquote
 
 from uniclip_actors.hosts.clipboards import targets
+from uniclip_actors.messages.uris import uri_lines
 from uniclip_actors.messages.values import HTML, PNG, RTF, TEXT, URI_LIST, Snapshot
 
 CF_DIB, CF_UNICODETEXT, CF_HDROP = 8, 13, 15
@@ -125,7 +126,7 @@ def _encode_files(uri_list: bytes) -> bytes:
     Explorer would offer the user's credentials to any server that a path named.
     """
     paths = []
-    for uri in targets.uris(uri_list):
+    for uri in uri_lines(uri_list):
         if not (match := _LOCAL_FILE.fullmatch(unquote(uri.decode(errors="replace")))):
             return b""
         paths.append(match[1].replace("/", "\\") + "\0")

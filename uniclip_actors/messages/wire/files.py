@@ -39,6 +39,14 @@ class StopReceiving(Wire, frozen=True):
     digest: Digest
 
 
+class StopServing(Wire, frozen=True):
+    """The transfer to `device` was cancelled, so nobody is to pass these files on to it."""
+
+    digest: Digest
+    cause: Id
+    device: Id
+
+
 class ReceivingEnded(Wire, frozen=True):
     digest: Digest
     cause: Id
@@ -53,5 +61,5 @@ class AskOutcome(Wire, frozen=True):
     cause: Id
 
 
-FilesWire = WantChunks | ChunksRefused | StopReceiving | ReceivingEnded | AskOutcome
+FilesWire = WantChunks | ChunksRefused | StopReceiving | StopServing | ReceivingEnded | AskOutcome
 CHANNELS = (Channel(30, Right.CONTENT, 8 << 10, FilesWire),)
