@@ -45,7 +45,7 @@ def test_a_retraction_names_the_copy_and_not_its_content(world):
     assert holdings(b) == (["same"], [])
 
 
-def test_a_copy_that_arrives_after_its_retraction_is_neither_saved_nor_served(world):
+def test_a_copy_that_arrives_after_its_retraction_is_not_saved_pasted_or_served(world):
     a, b, c = world.paired("a", "b", "c")
     world.partition(c)
     world.advance(30)
@@ -58,6 +58,7 @@ def test_a_copy_that_arrives_after_its_retraction_is_neither_saved_nor_served(wo
     world.bridge(b, c)
     world.advance(60)
     assert (previews(b), holdings(c)) == (["oops"], ([], []))
+    assert [b"oops" in node.clipboard.texts_held for node in (b, c)] == [True, False]
     assert c.execute(op.Paste()) is op.Unavailable.NOTHING_ACTIVE
 
 

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 
 from uniclip_actors import EngineError
@@ -88,6 +90,42 @@ def test_an_actor_that_keeps_failing_shows_in_status_and_fails_its_operations(wo
 
     a.execute(op.ResetSpace())
     assert len(a.execute(op.ListDevices())) == 1
+
+
+@contextmanager
+def history_unopenable(node):
+    (store,) = node.folder.glob("data/default/data-*/history.db")
+    aside = store.rename(node.folder / "aside")
+    store.mkdir()
+    yield
+    store.rmdir()
+    aside.rename(store)
+
+
+def test_a_copy_fails_with_the_cause_while_history_cannot_start_and_is_not_made_later(world):
+    a = world.founded("a")
+    a.execute(op.Shutdown())
+    a.crash()
+    with history_unopenable(a):
+        a.restart()
+        with pytest.raises(EngineError) as raised:
+            a.execute(op.SendText("refused"))
+    assert raised.value.code == "storage_unavailable"
+
+    world.advance(90)
+    a.execute(op.SendText("taken"))
+    assert a.clipboard.texts_held == {b"taken"}
+
+
+def test_copies_still_sync_and_do_not_pile_up_while_history_keeps_failing(world):
+    a, b = world.paired("a", "b")
+    with history_unopenable(a):
+        a.kill_actor("history")
+        a.copy("unsaved")
+        world.advance(5)
+    assert b.text == "unsaved"
+    failures = [event.failure.code for event in a.events if isinstance(event, events.CaptureFailed)]
+    assert failures == ["storage_unavailable"]
 
 
 def test_a_deadline_ends_an_operation_once_although_its_owner_finishes_later(world):

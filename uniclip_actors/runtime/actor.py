@@ -75,6 +75,13 @@ class Actor(Generic[M]):
         """Has the engine restart this actor, after the mail that it already has."""
         self._cell.post(Fail(failure))
 
+    def put_off_all_but(self, *kinds: type[Message]) -> None:
+        """Other mail waits, in order, and still counts against the bounds on intake."""
+        self._cell.wanted = kinds
+
+    def take_all_mail(self) -> None:
+        self._cell.wanted = None
+
     def new_id(self) -> str:
         return self.ports.random(16).hex()
 

@@ -3,6 +3,7 @@
 pykka gives the thread and the inbox. This adds what supervision needs.
 """
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -67,6 +68,9 @@ class WorkReturned(Message, frozen=True):
     failed: Callable[[Failure], None] | None
 
 
+_SUPERVISION = (Stop, Kill, Fail, WorkReturned)
+
+
 class Cell:
     def __init__(self, environment: Environment, name: str, build: Callable[["Cell"], Behaviour]):
         self.environment = environment
@@ -74,6 +78,9 @@ class Cell:
         self.resources = ExitStack()
         self.operation: str | None = None
         self.ending = False
+        self.wanted: tuple[type[Message], ...] | None = None
+        """While set, other mail is put off."""
+        self._put_off: deque[Letter] = deque()
         self._bus = environment.bus
         self._clock = environment.ports.clock
         self._gauges = self._bus.recorder.gauges[name]
@@ -125,6 +132,14 @@ class Cell:
         self._inbox.close()
 
     def _deliver(self, letter: Letter) -> None:
+        if self.wanted and not isinstance(letter.message, (*self.wanted, *_SUPERVISION)):
+            self._put_off.append(letter)
+            return
+        self._take(letter)
+        while self._put_off and not self.wanted:
+            self._take(self._put_off.popleft())
+
+    def _take(self, letter: Letter) -> None:
         if self._ended:
             # If it was disowned, its stores are still open, and its next life cannot have them.
             self._quietly(self.resources.close)

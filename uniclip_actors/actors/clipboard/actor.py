@@ -12,11 +12,12 @@ from uniclip_actors.actors.clipboard.journal import CommitDue, Journal
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.purging import Purging
+from uniclip_actors.actors.clipboard.questions import Questions
 from uniclip_actors.actors.clipboard.recall import Recall
 from uniclip_actors.actors.clipboard.receiving import Receiving
 from uniclip_actors.actors.clipboard.sending import Copy, Digested, PatienceOver, Sending
 from uniclip_actors.actors.clipboard.store import Store
-from uniclip_actors.messages.errors import EngineError
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import (
     CLIPBOARD,
@@ -24,9 +25,8 @@ from uniclip_actors.messages.mail.clipboard import (
     EntriesInUse,
     ForgetEntries,
 )
-from uniclip_actors.messages.mail.engine import Request, Restarted
+from uniclip_actors.messages.mail.engine import Failing, Request, Restarted
 from uniclip_actors.messages.mail.files import (
-    FILE_TRANSFER,
     CopyFiles,
     FilesDescribed,
     FilesPlaced,
@@ -34,6 +34,7 @@ from uniclip_actors.messages.mail.files import (
 )
 from uniclip_actors.messages.mail.history import (
     HISTORY,
+    CaptureChecked,
     ClipLoaded,
     ClipMissing,
     ClipNotSaved,
@@ -65,6 +66,7 @@ Mail = (
     | Presence
     | CurrentSettings
     | Restarted
+    | Failing
     | ClipboardChanged
     | ClipboardAnswered
     | Digested
@@ -83,9 +85,10 @@ class ClipboardSync(Actor[Mail]):
         super().__init__(cell)
         self._store = store = Store(self, profile, space)
         self._peers = peers = Peers(self, profile.device_id, space.id)
-        self._archive = archive = Archive(self, store.mark)
+        self._questions = questions = Questions(self)
+        self._archive = archive = Archive(self, questions, store.mark)
         self._bulk = Bulk(self)
-        self._files = files = Files(self)
+        self._files = files = Files(self, questions)
         self._active = active = Active(self, store, peers)
         self._outbox = outbox = Outbox(self, store, peers, archive)
         self._sending = Sending(self, peers, archive, active, outbox, files)
@@ -96,14 +99,11 @@ class ClipboardSync(Actor[Mail]):
         self._watching = False
         self._in_use: EntriesInUse | None = None
         self._journal = Journal(self, store, archive, active, outbox)
-        self._held: list[Mail] | None = []
-        """The mail that comes before the records are repaired."""
+        self._is_repaired = False
+        self.put_off_all_but(MemosRead, Restarted, Failing)
         archive.read_memos(self._repair)
 
     def receive(self, message: Mail) -> None:
-        if self._held is not None and not isinstance(message, MemosRead | Restarted):
-            self._held.append(message)
-            return
         self._handle(message)
         if self._journal.keep_up(repairable=_is_repairable(message)):
             self._publish_in_use()
@@ -112,14 +112,8 @@ class ClipboardSync(Actor[Mail]):
     def _repair(self, memos: list[tuple[str, Memo]]) -> None:
         self._journal.repair(memos)
         self._publish_in_use()
-        held, self._held = self._held or [], None
-        for message in held:
-            try:
-                self.receive(message)
-            except EngineError as error:
-                if not isinstance(message, Request):
-                    raise
-                self.finish(message.id, error.failure)
+        self._is_repaired = True
+        self.take_all_mail()
 
     def _handle(self, message: Mail) -> None:
         match message:
@@ -129,16 +123,16 @@ class ClipboardSync(Actor[Mail]):
                 self._hear(device, inner)
             case ClipboardAnswered(outcome):
                 self._board.answered(outcome)
-            case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing() | MemosRead():
-                self._archive.answered(message)
+            case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing():
+                self._questions.answered(message)
             case Request(id, operation):
                 self._perform(id, operation)
             case Digested(copy, stamp, digest):
                 self._sending.digested(copy, stamp, digest)
             case StreamOpened() | StreamFailed() | StreamEnded():
                 self._bulk.receive(message)
-            case FilesDescribed() | FilesPlaced():
-                self._files.answered(message)
+            case FilesDescribed() | FilesPlaced() | CaptureChecked() | MemosRead():
+                self._questions.answered(message)
             case CopyFiles():
                 self._sending.send_files(message)
             case WithdrawFiles(digest, device):
@@ -162,12 +156,12 @@ class ClipboardSync(Actor[Mail]):
             case CurrentSettings(settings):
                 self._follow_settings(settings)
             case Restarted(actor):
-                if actor == HISTORY.name:
-                    self._archive.ask_again()
-                elif actor == NETWORK.name:
+                self._questions.ask_again(actor)
+                if actor == NETWORK.name:
                     self._bulk.fail_unopened()
-                elif actor == FILE_TRANSFER.name:
-                    self._files.ask_again()
+            case Failing(actor, failure):
+                if actor == HISTORY.name:
+                    self._do_without_history(failure)
             case _:
                 assert_never(message)
 
@@ -262,6 +256,12 @@ class ClipboardSync(Actor[Mail]):
         if sync.enabled:
             now_ms = self.ports.clock.now_ms()
             self.send(device, wire.Greeting(now_ms, sync.catch_up == "all", wants_greeting))
+
+    def _do_without_history(self, failure: Failure) -> None:
+        if self._is_repaired:
+            self._archive.give_up_saves(failure)
+        else:
+            self.fail(failure)
 
     def _forget(self, entry_ids: tuple[str, ...]) -> None:
         self._active.forget(entry_ids)

@@ -1,13 +1,16 @@
-"""Questions to history, asked again if it restarts."""
+"""What clipboard sync asks of history, and how far their two stores agree."""
 
 from collections.abc import Callable
 from typing import Any
 
+from uniclip_actors.actors.clipboard.questions import Questions, Tokened
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
+from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.clipboard import CLIPBOARD
 from uniclip_actors.messages.mail.history import (
     HISTORY,
+    CheckCapture,
     ClipLoaded,
     ClipMissing,
     ClipNotSaved,
@@ -20,10 +23,6 @@ from uniclip_actors.messages.mail.history import (
 from uniclip_actors.messages.values import Clip, Snapshot
 from uniclip_actors.messages.wire.clipboard import Activation
 from uniclip_actors.runtime.actor import Actor
-
-Question = SaveClip | LoadClip | ReadMemos
-Answer = ClipSaved | ClipNotSaved | ClipLoaded | ClipMissing | MemosRead
-
 
 HEAD_START_S_MIN = 0.004
 """A save would compete with the clip's own way for the interpreter, and for a core."""
@@ -46,7 +45,7 @@ class Memo(Message, frozen=True):
 
 
 class Archive:
-    def __init__(self, actor: Actor[Any], mark: str) -> None:
+    def __init__(self, actor: Actor[Any], questions: Questions, mark: str) -> None:
         self.answered_mark = mark
         """This actor's memory reflects history's saves up to here."""
         self.settled_mark = mark
@@ -54,7 +53,7 @@ class Archive:
         self._actor = actor
         self._waiting: tuple[Snapshot, Memo, Callable[[Any], None]] | None = None
         self._last_save_s = float("-inf")
-        self._asked: dict[str, tuple[Question, Callable[[Any], None]]] = {}
+        self._questions = questions
 
     def save(
         self,
@@ -94,16 +93,19 @@ class Archive:
         self.save_waiting()
         self._ask(LoadClip(self._actor.new_id(), which, CLIPBOARD), then)
 
-    def answered(self, answer: Answer) -> None:
-        if asked := self._asked.pop(answer.token, None):
+    def is_refused(self, capture_id: str, then: Callable[[bool], None]) -> None:
+        question = CheckCapture(self._actor.new_id(), capture_id, CLIPBOARD)
+        self._ask(question, lambda answer: then(answer.refused))
+
+    def give_up_saves(self, failure: Failure) -> None:
+        """Each holds a clip, so they must not pile up while history cannot start."""
+        for token in self._questions.unanswered(SaveClip):
+            self._questions.answered(ClipNotSaved(token, failure))
+
+    def _ask(self, question: Tokened, then: Callable[[Any], None]) -> None:
+        def answered(answer: Message) -> None:
             if isinstance(answer, ClipSaved | MemosRead):
                 self.answered_mark = answer.mark
-            asked[1](answer)
+            then(answer)
 
-    def ask_again(self) -> None:
-        for question, _ in self._asked.values():
-            self._actor.tell(HISTORY, question)
-
-    def _ask(self, question: Question, then: Callable[[Any], None]) -> None:
-        self._asked[question.token] = question, then
-        self._actor.tell(HISTORY, question)
+        self._questions.ask(HISTORY, question, answered)

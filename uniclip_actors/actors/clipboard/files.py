@@ -1,21 +1,21 @@
 """Clips of files. They travel and are stored as manifests, and stand on a clipboard as URIs.
 
-File transfer turns one into the other. Questions to it are asked again if it restarts.
+File transfer turns one into the other.
 """
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
+from uniclip_actors.actors.clipboard.questions import Questions
 from uniclip_actors.actors.clipboard.store import Parcel
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.clipboard import CLIPBOARD
 from uniclip_actors.messages.mail.files import (
     FILE_TRANSFER,
     DescribeFiles,
-    FilesDescribed,
     FilesInUse,
-    FilesPlaced,
     Owed,
     PlaceFiles,
 )
@@ -40,9 +40,9 @@ def as_paths(pasteable: Snapshot) -> Snapshot:
 
 
 class Files:
-    def __init__(self, actor: Actor[Any]) -> None:
+    def __init__(self, actor: Actor[Any], questions: Questions) -> None:
         self._actor = actor
-        self._asked: dict[str, tuple[DescribeFiles | PlaceFiles, Callable[[Any], None]]] = {}
+        self._ask = partial(questions.ask, FILE_TRANSFER)
         self._in_use: FilesInUse | None = None
 
     def describe(self, snapshot: Snapshot, then: Callable[[Snapshot | Failure], None]) -> None:
@@ -61,14 +61,6 @@ class Files:
         question = PlaceFiles(self._actor.new_id(), clip, CLIPBOARD, offered_by, explicit)
         self._ask(question, lambda answer: then(answer.pasteable or Snapshot()))
 
-    def answered(self, answer: FilesDescribed | FilesPlaced) -> None:
-        if asked := self._asked.pop(answer.token, None):
-            asked[1](answer)
-
-    def ask_again(self) -> None:
-        for question, _ in self._asked.values():
-            self._actor.tell(FILE_TRANSFER, question)
-
     def publish_in_use(
         self, active: Activation | None, sends: Iterable[tuple[str, Parcel]]
     ) -> None:
@@ -83,10 +75,6 @@ class Files:
         if in_use != self._in_use:
             self._in_use = in_use
             self._actor.publish(in_use)
-
-    def _ask(self, question: DescribeFiles | PlaceFiles, then: Callable[[Any], None]) -> None:
-        self._asked[question.token] = question, then
-        self._actor.tell(FILE_TRANSFER, question)
 
 
 def _without_uri_list(snapshot: Snapshot) -> Snapshot:

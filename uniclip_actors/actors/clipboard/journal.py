@@ -42,7 +42,7 @@ class Journal:
                 self._active.advance(memo.activation, None)
                 self._active.saved(memo.activation.capture.id, entry_id)
             if memo.owed:
-                parcel = Parcel(memo.activation, lasting=memo.activation.explicit)
+                parcel = Parcel(memo.activation)
                 self._outbox.owe(parcel)
                 self._outbox.saved(parcel, entry_id)
 

@@ -48,6 +48,8 @@ class _Attempt:
     senders: dict[str, int] = field(default_factory=dict)
     """Those who await a receipt, each with the content session in which it offered."""
     fetches: int = 0
+    is_prompt: bool = False
+    """It came live and whole, so no retraction can have overtaken it."""
 
 
 class Receiving:
@@ -116,6 +118,7 @@ class Receiving:
         if isinstance(content, Outline):
             self._archive.load(capture.digest, partial(self._looked_up, attempt, content))
         elif content_digest(content) == capture.digest:
+            attempt.is_prompt = offer.live and activation.kind is not Kind.FILE
             self._arrived(attempt, Snapshot(content.representations))
         else:
             self._end(attempt, DeliveryState.FAILED)
@@ -172,7 +175,14 @@ class Receiving:
         def wanted() -> bool:
             return attempt.activates and self._active.would_take(attempt.activation.stamp)
 
-        self._board.write(pasteable, partial(self._written, attempt, snapshot), wanted)
+        def write(refused: bool) -> None:
+            attempt.activates &= not refused
+            self._board.write(pasteable, partial(self._written, attempt, snapshot), wanted)
+
+        if attempt.is_prompt or not attempt.activates:
+            write(refused=False)
+        else:
+            self._archive.is_refused(attempt.activation.capture.id, write)
 
     def _written(self, attempt: _Attempt, snapshot: Snapshot, succeeded: bool) -> None:
         if succeeded:

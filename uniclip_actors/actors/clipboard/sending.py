@@ -137,7 +137,7 @@ class Sending:
         audience = peers.audience(kind, targets)
         local = targets == () or not peers.settings.sync.enabled
         activation = Activation(peers.space_id, *stamp, audience, capture, kind, lasting, local)
-        parcel = Parcel(activation, lasting=lasting)
+        parcel = Parcel(activation)
         self._outbox.add(parcel, snapshot)
         if copy.on_clipboard:
             self._active.advance(activation, snapshot)

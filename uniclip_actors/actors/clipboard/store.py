@@ -21,7 +21,6 @@ CREATE TABLE deliveries (
     device TEXT NOT NULL,
     state TEXT NOT NULL,
     capture TEXT NOT NULL,
-    lasting INTEGER NOT NULL,
     activation BLOB,
     UNIQUE (entry, device)
 );
@@ -37,8 +36,11 @@ class Parcel:
 
     activation: Activation
     entry_id: str | None = None
-    lasting: bool = False
-    """No newer copy supersedes it."""
+
+    @property
+    def lasting(self) -> bool:
+        """No newer copy supersedes it."""
+        return self.activation.explicit
 
     @property
     def id(self) -> str:
@@ -76,8 +78,8 @@ class Store:
         sealed = None
         if state in _STILL_WANTED:
             sealed = self._vault.seal(encode(parcel.activation), "delivery", parcel.id)
-        row = (parcel.entry_id, device, state.value, parcel.id, parcel.lasting, sealed)
-        self.database.execute("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", *row)
+        row = (parcel.entry_id, device, state.value, parcel.id, sealed)
+        self.database.execute("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?)", *row)
 
     def settle_delivery(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
         """Leaves the row alone if a later copy of the same content has taken it."""
@@ -91,14 +93,14 @@ class Store:
         self, state: DeliveryState, device: str | None = None
     ) -> Iterator[tuple[str, Parcel]]:
         """Oldest first."""
-        for to, entry_id, capture_id, lasting, sealed in self.database.rows(
-            "SELECT device, entry, capture, lasting, activation FROM deliveries"
+        for to, entry_id, capture_id, sealed in self.database.rows(
+            "SELECT device, entry, capture, activation FROM deliveries"
             " WHERE activation IS NOT NULL AND state = ?1 AND (?2 IS NULL OR device = ?2)"
             " ORDER BY +rowid",
             *(state.value, device),
         ):
             activation = decode(self._opened(sealed, "delivery", capture_id), Activation)
-            yield to, Parcel(activation, entry_id, bool(lasting))
+            yield to, Parcel(activation, entry_id)
 
     def deliveries(self, entry_id: str) -> dict[str, DeliveryState]:
         sql = "SELECT device, state FROM deliveries WHERE entry = ? ORDER BY device"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import Failure
-from uniclip_actors.messages.mail.engine import Restarted, Staff
+from uniclip_actors.messages.mail.engine import Failing, Restarted, Staff
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell, Environment, Stop
 
@@ -107,6 +107,8 @@ class Children:
             delay_s = min(RESTART_DELAY_S_MIN * 2 ** min(child.failures, 16), RESTART_DELAY_S_MAX)
             child.failures += 1
             child.cancel_timer = self._engine.after(delay_s, RestartDue(name))
+            if child.failures >= FAILING_AFTER:
+                self._engine.publish(Failing(name, failure))
 
     def restart_due(self, name: str) -> None:
         if not (child := self._children[name]).cell:

@@ -15,6 +15,7 @@ from uniclip_actors.messages.mail.engine import Abandoned, Request, Restarted
 from uniclip_actors.messages.mail.history import (
     HISTORY,
     ChangesRead,
+    CheckCapture,
     HistoryMail,
     LoadClip,
     ReadChanges,
@@ -84,6 +85,8 @@ class History(Actor[Mail]):
                 self._perform(id, operation)
             case LoadClip():
                 tasks.start(reading.load(archive, message))
+            case CheckCapture():
+                saving.check(archive, message)
             case ReadMemos():
                 tasks.start(memos.read(archive, message))
             case ReadChanges():

@@ -1,13 +1,22 @@
 """Saving a clip: its blobs first, and then one commit."""
 
+from contextlib import suppress
+
 from uniclip_actors.actors.history import memos
 from uniclip_actors.actors.history.archive import Archive
 from uniclip_actors.actors.history.content import Parts, Summary, blob_names, text_of
 from uniclip_actors.actors.history.entries import recaptured
 from uniclip_actors.actors.history.previews import describe
 from uniclip_actors.actors.history.store import Row
-from uniclip_actors.messages.errors import STORAGE_DAMAGED, Failure
-from uniclip_actors.messages.mail.history import ClipNotSaved, ClipSaved, EntriesChanged, SaveClip
+from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError, Failure
+from uniclip_actors.messages.mail.history import (
+    CaptureChecked,
+    CheckCapture,
+    ClipNotSaved,
+    ClipSaved,
+    EntriesChanged,
+    SaveClip,
+)
 from uniclip_actors.messages.operations.history import ENTRY_DELETED
 from uniclip_actors.messages.values import Clip
 from uniclip_actors.runtime.tasks import outcome_of
@@ -21,6 +30,13 @@ async def save(archive: Archive, ask: SaveClip) -> None:
             outcome = await outcome_of(_save(archive, ask))
     answer = ClipNotSaved(ask.token, outcome) if isinstance(outcome, Failure) else outcome
     archive.actor.tell(ask.reply_to, answer)
+
+
+def check(archive: Archive, ask: CheckCapture) -> None:
+    store, refused = archive.store, False
+    with suppress(EngineError):  # Sync must go on even if history is damaged.
+        refused = (number := store.captured(ask.capture_id)) is not None and not store.live(number)
+    archive.actor.tell(ask.reply_to, CaptureChecked(ask.token, refused))
 
 
 async def _save(archive: Archive, ask: SaveClip) -> ClipSaved | Failure:
@@ -74,8 +90,7 @@ def intact_parts(archive: Archive, row: Row | None) -> Parts | None:
 
 def _answer_for_repeat(archive: Archive, token: str, clip: Clip) -> ClipSaved | Failure | None:
     store = archive.store
-    number = store.db.value("SELECT number FROM captures WHERE id = ?", clip.capture.id)
-    if number is None:
+    if (number := store.captured(clip.capture.id)) is None:
         return None
     if not (row := store.live(number)):
         return ENTRY_DELETED

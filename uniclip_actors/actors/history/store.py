@@ -144,6 +144,11 @@ class Store:
         rows = self.rows(f"{column} = ? AND +binned_ms IS NULL", which, parts=True)
         return max(rows, key=lambda row: row.position, default=None)
 
+    def captured(self, capture_id: str) -> int | None:
+        """The number of the entry that a capture made, which may be gone, or 0 if it is barred."""
+        number: int | None = self.db.value("SELECT number FROM captures WHERE id = ?", capture_id)
+        return number
+
     def among(self, sql: str, values: Sequence[object], *parameters: object) -> list[Any]:
         """Runs `sql`, whose `{}` stands for the values, however many they are."""
         return [

@@ -3,6 +3,7 @@
 from uniclip_actors.messages.base import Address, Fact, Message
 from uniclip_actors.messages.mail.files import CopyFiles, FilesDescribed, FilesPlaced, WithdrawFiles
 from uniclip_actors.messages.mail.history import (
+    CaptureChecked,
     ClipLoaded,
     ClipMissing,
     ClipNotSaved,
@@ -36,6 +37,7 @@ ClipboardMail = (
     | MemosRead
     | ClipLoaded
     | ClipMissing
+    | CaptureChecked
     | StreamOpened
     | StreamFailed
     | CopyFiles

@@ -30,6 +30,13 @@ class Restarted(Notice, frozen=True):
     actor: str
 
 
+class Failing(Notice, frozen=True):
+    """An actor keeps failing, so others should not pile up work for it. Each failure says so."""
+
+    actor: str
+    failure: Failure
+
+
 class Concerns(Fact, frozen=True):
     """What status should say about an actor's work, in a fixed sentence each.
 

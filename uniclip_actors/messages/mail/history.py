@@ -79,6 +79,18 @@ class LoadClip(Message, frozen=True):
     reply_to: Address[ClipLoaded | ClipMissing]
 
 
+class CaptureChecked(Message, frozen=True):
+    token: str
+    refused: bool
+    """It was deleted or retracted, so a save would be refused."""
+
+
+class CheckCapture(Message, frozen=True):
+    token: str
+    capture_id: str
+    reply_to: Address[CaptureChecked]
+
+
 class Record(Message, frozen=True):
     """The present state of an entry, for a store that is derived from history."""
 
@@ -153,6 +165,7 @@ HistoryMail = (
     SaveClip
     | ReadMemos
     | LoadClip
+    | CheckCapture
     | ReadChanges
     | ReadFileEntries
     | BinQuestion
