@@ -70,10 +70,6 @@ class HostClipboard:
     def reports_own_writes(self) -> bool:
         return self._current.reports_own_writes
 
-    @property
-    def blocks(self) -> bool:
-        return self._current.blocks
-
     def read(self) -> Snapshot:
         return self._current.read()
 
