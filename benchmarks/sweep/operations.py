@@ -164,6 +164,7 @@ def members(stage):
     do, peer = stage.do, _peer_id(stage)
     do(op.RevokeInvitations(do(op.IssueInvitation()).code))
     do(op.RenameDevice(os.urandom(4).hex()))
+    do(op.DeriveKey("sweep"))
     do(op.SetDeviceAddress(peer, stage.peer.address))
     do(op.SetMemberPreferences(peer, send=tuple(Kind)))
     do(op.UpdateSettings({"capture.excluded_applications": [os.urandom(4).hex()]}))

@@ -133,7 +133,7 @@ NAMES = st.text(alphabet="aA.? /\\\0é\u0301~(2)", max_size=6) | st.sampled_from
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(NAMES, max_size=12), st.builds(NameRules, st.booleans(), st.booleans()))
 def test_local_names_are_legal_distinct_and_keep_what_needs_no_change(names, rules):
-    local = local_names([item(name) for name in names], rules)
+    local = local_names(names, rules)
 
     assert len(set(map(rules.identity, local))) == len(names)
     for name in local:
@@ -142,12 +142,12 @@ def test_local_names_are_legal_distinct_and_keep_what_needs_no_change(names, rul
         if rules.windows:
             assert not set(name) & set("?\\") and name[-1] not in ". "
             assert name.partition(".")[0].strip().lower() not in ("con", "nul")
-    assert local_names([item(name) for name in local], rules) == local
+    assert local_names(local, rules) == local
 
 
 def test_many_names_that_collide_are_numbered_in_linear_time():
-    items = [item("x" * 300 + str(number)) for number in range(20_000)]
-    assert len(set(local_names(items, NameRules()))) == len(items)
+    names = ["x" * 300 + str(number) for number in range(20_000)]
+    assert len(set(local_names(names, NameRules()))) == len(names)
 
 
 TARGETS = st.lists(st.sampled_from(["..", ".", "sub", "one", "two"]), min_size=1, max_size=4)

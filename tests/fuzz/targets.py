@@ -173,7 +173,8 @@ def manifest_target():
         manifest = read_manifest(data)
         layout.Layout(manifest).split_files()
         for rules in (names.NameRules(), names.NameRules(windows=True, folds=True)):
-            chosen = names.local_names(manifest.items, rules)
+            changed = names.substitutes(manifest.items, rules)
+            chosen = [changed.get(index, it.name) for index, it in enumerate(manifest.items)]
             assert all(name not in ("", ".", "..") and "/" not in name for name in chosen)
             places = {
                 (item.parent, name) for item, name in zip(manifest.items, chosen, strict=True)

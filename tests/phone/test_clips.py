@@ -6,10 +6,12 @@ import os
 import stat
 import zipfile
 from pathlib import Path
+from xml.etree.ElementTree import fromstring
 
 import pytest
 from PIL import Image
 
+from tests.files.support import make, sending
 from tests.support.daemons import Devices
 from tests.support.displays import wait_for
 from tests.support.phones import DOCUMENT, Phone, enable_line, file_hash, sha256
@@ -275,6 +277,8 @@ def test_the_routes_that_clients_probe_answer(phone):
     probes = [("PROPFIND", "/"), ("PROPFIND", "/file/"), ("MKCOL", "/file"), ("DELETE", "/file/")]
     for method, route in [*probes, ("GET", "/api/time"), ("GET", "/api/version")]:
         assert phone.ask(route, "--request", method).status == 200, (method, route)
+    listing = fromstring(phone.ask("/file/", "--request", "PROPFIND").body)
+    assert (listing.tag, len(listing)) == ("{DAV:}multistatus", 0)
     assert phone.ask("/") == (200, b"Server is running.")
     assert phone.ask(f"/api/history/Text-{HELLO}").status == 404
 
@@ -304,3 +308,10 @@ def test_a_large_file_goes_both_ways_in_flat_memory(pair, phone, laptop, tmp_pat
     phone.file("--output", received)
     assert filecmp.cmp(down, received, shallow=False)
     assert memory_mib(pid, "VmHWM") - before_mib < 64
+
+
+def test_two_files_of_one_name_both_reach_the_phone(desk, phone, tmp_path):
+    desk.execute(sending(*(make(tmp_path / each / "notes.txt", each.encode()) for each in "ab")))
+    with zipfile.ZipFile(io.BytesIO(phone.file())) as archive:
+        found = {name: archive.read(name) for name in archive.namelist()}
+    assert found == {"notes.txt": b"a", "notes (2).txt": b"b"}

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from tests.support.daemons import devices  # noqa: F401
 from tests.support.displays import wait_for
@@ -232,3 +233,23 @@ def test_idle_connections_are_bounded(desk):
         assert last.recv(1) == b""
         assert phone.ask("/", "--interface", "127.0.0.2").status == 200
     wait_for(lambda: phone.ask("/").status == 200)
+
+
+def test_names_and_the_tls_key_are_sealed_and_open_with_the_engine(desk):
+    phone = Phone(enable_line(desk), "canary phone")
+    assert files_holding(desk, phone.username.encode())
+    assert not files_holding(desk, b"canary phone")
+    with pytest.raises(TypeError, match="encrypted"):
+        load_pem_private_key(desk.folders.beside_profile("phones.pem").read_bytes(), None)
+
+    desk.run("stop")
+    desk.run("start", env={"UNICLIP_PASSPHRASE": None})
+    assert phone.ask("/").status == 0
+    assert desk.json("phone", "status")["phones"] == [{"name": None, "username": phone.username}]
+    assert "user name" in desk.fails("phone", "remove", "canary phone", "--yes")
+    desk.run("unlock")
+    assert phone.ask("/").status == 200
+
+    desk.run("lock")
+    desk.run("phone", "remove", phone.username, "--yes")
+    assert phone.ask("/").status == 401

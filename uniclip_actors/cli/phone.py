@@ -1,6 +1,7 @@
 """The LAN line, through which phones with a SyncClipboard app take part."""
 
 import base64
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,8 @@ from msgspec.structs import replace
 from uniclip_actors.cli import core
 from uniclip_actors.compat import certificate
 from uniclip_actors.compat.config import (
+    NAMES_KEY,
+    TLS_KEY,
     LineConfig,
     certificate_path,
     config_path,
@@ -20,9 +23,11 @@ from uniclip_actors.compat.config import (
     new_phone,
     save_config,
 )
+from uniclip_actors.crypto.sealing import seal, unseal
 from uniclip_actors.hosts.private import make_private, replace_private_file
-from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError
+from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError, ProtocolError
 from uniclip_actors.messages.operations.engine import QueryStatus
+from uniclip_actors.messages.operations.space import DeriveKey
 from uniclip_actors.messages.socket import ReloadPhones
 from uniclip_actors.network.addresses import join_address
 from uniclip_actors.network.interfaces import local_hosts
@@ -46,9 +51,10 @@ def enable(listen: tuple[str, int] | None, plain_http: bool) -> None:
     with _editing() as old:
         config = LineConfig(True, listen or old.listen, plain_http, old.phones)
         hosts, path = _hosts(config), certificate_path(core.folders())
+        password = core.call(DeriveKey(TLS_KEY))
         with _undone_on_failure(old):
-            if is_new := not (plain_http or certificate.covers(path, hosts[0])):
-                certificate.issue(path, hosts)
+            if is_new := not (plain_http or certificate.covers(path, hosts[0], password)):
+                certificate.issue(path, hosts, password)
             _apply(config)
     if plain_http:
         core.warn("With plain HTTP, anyone on the network can read clips and passwords.")
@@ -91,11 +97,13 @@ def add(name: str) -> None:
         if not config.enabled:
             raise core.Failed(_IS_OFF)
         others = [each for each in config.phones if each.space_id == space_id]
-        if any(each.name == name for each in others):
+        if name in _names(replace(config, phones=tuple(others))).values():
             raise core.Failed(
                 "A phone has that name; choose another, or `uniclip phone remove` it."
             )
-        added, password = new_phone(name, space_id)
+        added, password = new_phone(
+            seal(core.call(DeriveKey(NAMES_KEY)), name.encode(), b"", os.urandom), space_id
+        )
         urls, trust = _urls(config), _trust(config)
         with _undone_on_failure(config):
             _apply(replace(config, phones=(*others, added)))
@@ -119,12 +127,16 @@ def add(name: str) -> None:
 @core.yes_option
 def remove(name: str, yes: bool) -> None:
     """Revoke a phone's credential, at once."""
-    name = name.strip()
-    if not any(name in (each.name, each.username) for each in load_config(core.folders()).phones):
+    name, names = name.strip(), _names(load_config(core.folders()))
+    if not (chosen := [each for each in names if name in (each, names[each])]):
+        if None in names.values():
+            raise core.Failed(
+                "Names are sealed now; give the user name from `uniclip phone status`."
+            )
         raise core.Failed("No phone has that name; see `uniclip phone status`.")
     core.confirm(f"Revoke {name}?", yes)
     with _editing() as config:
-        kept = tuple(each for each in config.phones if name not in (each.name, each.username))
+        kept = tuple(each for each in config.phones if each.username not in chosen)
         _apply(replace(config, phones=kept))
     core.say("The phone is revoked.")
 
@@ -135,12 +147,14 @@ def status() -> None:
     config = load_config(core.folders())
     problem = _problem(config) if config.enabled else None
     url = _urls(config)[0] if config.enabled else None
-    phones = [{"name": each.name, "username": each.username} for each in config.phones]
+    phones = [{"name": name, "username": username} for username, name in _names(config).items()]
     core.show(
         {"enabled": config.enabled, "url": url, "problem": problem, "phones": phones},
         problem or (f"The line is on at {url}" if url else _IS_OFF),
         *(
-            core.table(["name", "user name"], [[*each.values()] for each in phones])
+            core.table(
+                ["name", "user name"], [[x or "(sealed)" for x in each.values()] for each in phones]
+            )
             if phones
             else ()
         ),
@@ -154,6 +168,18 @@ def show_certificate() -> None:
     core.show(
         {"pem": pem.decode(), "sha256": certificate.fingerprint(pem)}, *pem.decode().splitlines()
     )
+
+
+def _names(config: LineConfig) -> dict[str, str | None]:
+    """By user name. They open only while the daemon runs and is unlocked."""
+    names: dict[str, str | None] = dict.fromkeys(each.username for each in config.phones)
+    if names and core.running_daemon():
+        with suppress(EngineError):
+            key = core.call(DeriveKey(NAMES_KEY))
+            for each in config.phones:
+                with suppress(ProtocolError):
+                    names[each.username] = unseal(key, each.sealed_name, b"").decode()
+    return names
 
 
 @contextmanager
@@ -193,16 +219,14 @@ def _problem(config: LineConfig) -> str | None:
     try:
         if not _reload():
             return "The line is not serving, because the daemon is not running."
-        space_id = _unlocked_space()
+        space_id, password = _unlocked_space(), core.call(DeriveKey(TLS_KEY))
     except EngineError as error:
         return str(error)
     if any(each.space_id != space_id for each in config.phones):
         return "These phones belong to a space that this device has left; add them again."
     path = certificate_path(core.folders())
-    if not (config.plain_http or certificate.covers(path, _hosts(config)[0])):
-        return (
-            "The certificate is old, or for another address; renew it with `uniclip phone enable`."
-        )
+    if not (config.plain_http or certificate.covers(path, _hosts(config)[0], password)):
+        return "The certificate is old, damaged or for another address; run `uniclip phone enable`."
     return None
 
 

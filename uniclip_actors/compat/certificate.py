@@ -12,7 +12,12 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import (
+    BestAvailableEncryption,
+    Encoding,
+    PrivateFormat,
+    load_pem_private_key,
+)
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from uniclip_actors.hosts.private import replace_private_file
@@ -26,11 +31,12 @@ RENEW_BEFORE = timedelta(days=30)
 _SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
 
 
-def covers(path: Path, host: str) -> bool:
-    """The saved certificate names `host`, and will be valid for a while yet."""
+def covers(path: Path, host: str, password: bytes) -> bool:
+    """The saved certificate names `host`, will be valid for a while yet, and its key opens."""
     try:
-        server, _ = x509.load_pem_x509_certificates(path.read_bytes())
-    except (OSError, ValueError):
+        server, _ = x509.load_pem_x509_certificates(pem := path.read_bytes())
+        load_pem_private_key(pem, password.hex().encode())
+    except (OSError, ValueError, TypeError):
         return False
     names = server.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     return (
@@ -38,8 +44,8 @@ def covers(path: Path, host: str) -> bool:
     )
 
 
-def issue(path: Path, hosts: Sequence[str]) -> None:
-    """Saves the server's key, its certificate and the authority's, in one file."""
+def issue(path: Path, hosts: Sequence[str], password: bytes) -> None:
+    """Saves the server's sealed key, its certificate and the authority's, in one file."""
     signer, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     signer_id = x509.SubjectKeyIdentifier.from_public_key(signer.public_key())
     issuer = _common_name(f"UniClip {signer_id.digest[:4].hex()}")
@@ -68,7 +74,8 @@ def issue(path: Path, hosts: Sequence[str]) -> None:
         )
     )
     chain = (each.sign(signer, hashes.SHA256()) for each in (server, authority))
-    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    sealing = BestAvailableEncryption(password.hex().encode())
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, sealing)
     replace_private_file(path, secret + b"".join(each.public_bytes(Encoding.PEM) for each in chain))
 
 

@@ -13,6 +13,10 @@ from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import Category, EngineError, Failure
 from uniclip_actors.runtime.folders import Folders
 
+NAMES_KEY = "phone names"
+TLS_KEY = "phone certificate"
+"""The purposes of the engine's keys that seal the line's secrets."""
+
 PHONES_DAMAGED = Failure(
     "phones_damaged",
     Category.INVALID_STATE,
@@ -22,7 +26,7 @@ PHONES_DAMAGED = Failure(
 
 
 class Phone(Message, frozen=True, tag=False):
-    name: str
+    sealed_name: bytes
     username: str
     verifier: str
     """The password has 120 random bits, so a plain hash is beyond guessing."""
@@ -40,10 +44,10 @@ class LineConfig(Message, frozen=True, tag=False):
     phones: tuple[Phone, ...] = ()
 
 
-def new_phone(name: str, space_id: str) -> tuple[Phone, str]:
+def new_phone(sealed_name: bytes, space_id: str) -> tuple[Phone, str]:
     """Also gives the password, which is kept nowhere."""
     password = base64.b32encode(os.urandom(15)).decode().lower()
-    return Phone(name, f"phone-{os.urandom(4).hex()}", _hash(password), space_id), password
+    return Phone(sealed_name, f"phone-{os.urandom(4).hex()}", _hash(password), space_id), password
 
 
 def config_path(folders: Folders) -> Path:

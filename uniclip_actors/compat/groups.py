@@ -10,6 +10,7 @@ from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
+from uniclip_actors.actors.files.names import NameRules, local_names
 from uniclip_actors.compat.protocol import (
     CHUNK_BYTES,
     FILE_BYTES_MAX,
@@ -104,19 +105,22 @@ def pack(paths: list[Path]) -> Generator[bytes, None, None]:
     yield pipe.take()
 
 
-def shown_name(path: Path) -> str:
-    """What the protocol can carry of a local name."""
-    return os.fsencode(path.name).decode(errors="replace").replace("\\", "_")
+def shown_names(paths: list[Path]) -> list[str]:
+    """What the protocol can carry of local names, each once, since a client drops repeats."""
+    names = (os.fsencode(path.name).decode(errors="replace").replace("\\", "_") for path in paths)
+    return local_names(names, NameRules())
 
 
 def _walk(paths: list[Path]) -> Iterator[tuple[str, Path]]:
     """Below what was chosen, a link is left out: it could lead to something that was not."""
-    left = [(shown_name(path), path, path.stat()) for path in paths]
+    left = [(name, at, at.stat()) for name, at in zip(shown_names(paths), paths, strict=True)]
     while left:
         name, path, status = left.pop()
         if stat.S_ISDIR(status.st_mode):
             yield f"{name}/", path
-            left += [(f"{name}/{shown_name(each)}", each, each.lstat()) for each in path.iterdir()]
+            children = sorted(path.iterdir())
+            pairs = zip(shown_names(children), children, strict=True)
+            left += [(f"{name}/{shown}", each, each.lstat()) for shown, each in pairs]
         elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
             yield name, path
 

@@ -40,6 +40,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Server": "UniClip",
 }
+_EMPTY_FOLDER = b'<multistatus xmlns="DAV:"/>'
+"""With its "precise delete" on, SyncClipboard parses this before each upload."""
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="SyncClipboard"'}
 
 
@@ -64,10 +66,9 @@ class Line:
             async for event in events:
                 if isinstance(event, SessionChanged):
                     await self._interrupt(set(self._phones))
-                if isinstance(
-                    event,
-                    SessionChanged | SettingsChanged | ActiveClipboardChanged | RefreshRequired,
-                ):
+                if isinstance(event, ActiveClipboardChanged):
+                    self._outgoing.forget(unless=event.active)
+                elif isinstance(event, SessionChanged | SettingsChanged | RefreshRequired):
                     self._outgoing.forget()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -106,13 +107,14 @@ class Line:
 
     async def _check_open(self, phone: Phone) -> bool:
         """Raises unless content may flow with the phone now, and tells whether files may."""
+        asked = self._engine.submit(QuerySettings())
         status = await self._engine.submit(QueryStatus())
         if status.space_id != phone.space_id:
             sentence = "The computer has left this phone's space; add the phone again."
             raise RefusedError(sentence, HTTPStatus.UNAUTHORIZED)
         if status.locked:
             raise EngineError(LOCKED)
-        settings = await self._engine.submit(QuerySettings())
+        settings = await asked
         if not settings["sync.enabled"]:
             raise RefusedError("Sync is off on the computer.", HTTPStatus.SERVICE_UNAVAILABLE)
         return bool(settings["sync.files"])
@@ -130,7 +132,9 @@ class Line:
                 await self._take_document(request, phone, files_allowed)
             case "DELETE", "file", "":
                 self._uploads.drop_all(phone)
-            case "PROPFIND" | "MKCOL", "" | "file", "":
+            case "PROPFIND", "" | "file", "":
+                return _reply(_EMPTY_FOLDER, "application/xml")
+            case "MKCOL", "" | "file", "":
                 pass
             case "PUT", "file", _:
                 protocol.check_name(name)

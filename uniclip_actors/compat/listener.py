@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from uniclip_actors.compat.certificate import authority_of
-from uniclip_actors.compat.config import LineConfig, Phone, certificate_path
+from uniclip_actors.compat.config import TLS_KEY, LineConfig, Phone, certificate_path
 from uniclip_actors.compat.line import SILENCE_S, Line
 from uniclip_actors.compat.protocol import CHUNK_BYTES
 from uniclip_actors.compat.worker import Worker
 from uniclip_actors.messages.errors import Category, EngineError, Failure
 from uniclip_actors.messages.operations.network import PORT_IN_USE
+from uniclip_actors.messages.operations.space import DeriveKey
 from uniclip_actors.network.tcp import listen_on
 from uniclip_actors.runtime.facade import Facade
 from uniclip_actors.runtime.folders import Folders
@@ -68,7 +69,8 @@ class Listener:
 
     def __init__(self, endpoint: Endpoint, engine: Facade, spool: Path) -> None:
         self.endpoint = endpoint
-        self._tls = _tls(endpoint.certificate) if endpoint.certificate else None
+        self._engine = engine
+        self._tls: ssl.SSLContext | None = None
         self._socket = _bind(*endpoint.listen)
         self._spool = spool
         self._worker = Worker()
@@ -136,20 +138,27 @@ class Listener:
                 connection.close()
 
     async def _attend(self, connection: socket.socket) -> None:
-        timeout_s = HANDSHAKE_S if self._tls else None
+        try:
+            tls = await self._open_tls()
+        except (EngineError, OSError, asyncio.CancelledError):
+            connection.close()
+            return
         with suppress(OSError):
             await self._loop.connect_accepted_socket(
-                self._server, connection, ssl=self._tls, ssl_handshake_timeout=timeout_s
+                self._server,
+                connection,
+                ssl=tls,
+                ssl_handshake_timeout=HANDSHAKE_S if tls else None,
             )
 
-
-def _tls(certificate: Path) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(certificate)
-    except OSError as error:
-        raise EngineError(PHONE_CERTIFICATE_UNREADABLE) from error
-    return context
+    async def _open_tls(self) -> ssl.SSLContext | None:
+        """The key opens only while the engine is unlocked, and then stays open."""
+        if self.endpoint.certificate and not self._tls:
+            password = await self._engine.submit(DeriveKey(TLS_KEY))
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self.endpoint.certificate, password=password.hex())
+            self._tls = context
+        return self._tls
 
 
 def _bind(host: str, port: int) -> socket.socket:

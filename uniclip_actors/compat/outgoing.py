@@ -11,6 +11,7 @@ from uniclip_actors.compat import groups
 from uniclip_actors.compat.protocol import (
     CHUNK_BYTES,
     FILE_BYTES_MAX,
+    INLINE_UNITS_MAX,
     ClipType,
     Document,
     content_hash,
@@ -69,8 +70,9 @@ class Outgoing:
                 self._made = active, await self._make(active.entry_id, files_allowed)
             return self._made[1]
 
-    def forget(self) -> None:
-        self._made = None
+    def forget(self, unless: ActiveClipboard | None = None) -> None:
+        if self._made and self._made[0] != unless:
+            self._made = None
 
     def keep_name(self, entry_id: str | None, name: str | None) -> None:
         """A picture's hash covers its name, so under another its phone would pull it back."""
@@ -88,7 +90,8 @@ class Outgoing:
             return NOTHING
         stem = f"clipboard_{entry_id[:12]}"
         if not is_files:
-            return await self._worker.do(_clip, snapshot, stem, self._names.get(entry_id))
+            job = partial(_clip, snapshot, stem, self._names.get(entry_id))
+            return job() if snapshot.size <= INLINE_UNITS_MAX else await self._worker.do(job)
         paths = [Path(path_of(uri)) for uri in read_uris(snapshot.get(URI_LIST) or b"")]
         return await self._worker.finish(_files(paths, stem))
 
@@ -110,7 +113,7 @@ def _clip(snapshot: Snapshot, stem: str, name: str | None) -> Offer:
 
 
 def _files(paths: list[Path], stem: str) -> Generator[bytes, None, Offer]:
-    names = "\n".join(map(groups.shown_name, paths))
+    names = "\n".join(groups.shown_names(paths))
     if len(paths) == 1 and paths[0].is_file():
         size, content = yield from groups.measure(groups.read_file(paths[0]))
         document = Document(ClipType.FILE, file_hash(names, content), names, True, names, size)

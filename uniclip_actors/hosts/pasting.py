@@ -12,7 +12,6 @@ from pathlib import Path
 from uniclip_actors.actors.files.disk import probe_name_rules
 from uniclip_actors.actors.files.names import NameRules, local_names, numbered, stays_inside
 from uniclip_actors.hosts.files import move_to_free_name
-from uniclip_actors.messages.manifest import TOP, Item, ItemKind
 
 OnRename = Callable[[Path, str], None]
 
@@ -43,7 +42,7 @@ def _copy_all(
 ) -> list[Path]:
     """The folder may be on another disk than the cache, with other rules for names."""
     shown = [os.fsencode(source.name).decode(errors="replace") for source in sources]
-    names = local_names([Item(TOP, name, ItemKind.FILE, 0, 0) for name in shown], rules)
+    names = local_names(shown, rules)
     copies = []
     for source, name in zip(sources, names, strict=True):
         if _copy(source, folder / name, depth, rules, renamed):

@@ -4,10 +4,10 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from uniclip_actors.messages.manifest import ITEMS_MAX, Item
+from uniclip_actors.messages.manifest import ITEMS_MAX, TOP, Item, ItemKind
 
 NAME_BYTES_MAX = 255
 
@@ -49,7 +49,9 @@ def numbered(name: str, number: int) -> str:
     return name[:cut].encode(errors="replace")[:room].decode(errors="ignore") + ending
 
 
-def local_names(items: Sequence[Item], rules: NameRules) -> list[str]:
+def local_names(names: Iterable[str], rules: NameRules) -> list[str]:
+    """For the things in one folder."""
+    items = [Item(TOP, name, ItemKind.FILE, 0, 0) for name in names]
     changed = substitutes(items, rules)
     return [changed.get(index, item.name) for index, item in enumerate(items)]
 

@@ -14,6 +14,7 @@ from uniclip_actors.actors.space.keyring import (
     KeyringMail,
     KeyringRetryDue,
 )
+from uniclip_actors.crypto.sealing import derive
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import encode
 from uniclip_actors.messages.errors import LOCKED, NO_SPACE, EngineError, Failure
@@ -145,6 +146,10 @@ class SpaceSession(Actor[Mail]):
                 add(partial(folder.found, name), self._answer(id, self._space_ready), Stops.SPACE)
             case op.FactoryReset():
                 add(folder.destroy, done, Stops.ALL)
+            case op.DeriveKey(purpose):
+                profile = self._unlocked().profile
+                assert profile
+                done(derive(profile.naming_key, "host key", purpose.encode(errors="replace")))
             case op.QuerySettings():
                 done(settings.flattened(self._unlocked().settings))
             case op.UpdateSettings(changes):

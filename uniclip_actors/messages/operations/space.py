@@ -70,6 +70,12 @@ class FactoryReset(Operation[None], frozen=True):
     """Destroys the keys and all data. It needs no passphrase, so that a lost one is no dead end."""
 
 
+class DeriveKey(Operation[bytes], frozen=True):
+    """Gives a host 32 secret bytes to seal its own data with, the same until a factory reset."""
+
+    purpose: Annotated[str, Meta(max_length=64)]
+
+
 class QuerySettings(Operation[dict[str, Any]], frozen=True):
     """Gives every setting by its dotted key."""
 
@@ -96,6 +102,7 @@ SpaceOperation = (
     | ChangePassphrase
     | ResetSpace
     | FactoryReset
+    | DeriveKey
     | QuerySettings
     | UpdateSettings
     | SetMemberPreferences
