@@ -45,6 +45,28 @@ def test_t1_nothing_is_added_or_trimmed(desk, laptop):
     assert len(previews(laptop)) == before + 3
 
 
+def test_t2_mixed_line_ends_go_from_standard_input_to_standard_output_unchanged(desk, laptop):
+    desk.run("copy", input=(text := b"one\r\ntwo\nthree\r\n"))
+    wait_for_text(laptop, text)
+    assert laptop.paste() == text
+
+
+def test_a_waiting_paste_takes_the_next_arrival_that_suits_it(desk, laptop, tmp_path):
+    (tmp_path / "note.txt").write_bytes(b"a file")
+    (tmp_path / "inbox").mkdir()
+    for_any = laptop.spawn("paste", "--wait")
+    for_files = laptop.spawn("paste", "--wait", "--to", tmp_path / "inbox")
+    assert all(b"Waiting" in each.stderr.readline() for each in (for_any, for_files))
+    laptop.run("copy", "--local", "its own")
+
+    sent = desk.json("copy", "for you", "--device", "laptop")
+    assert [each["state"] for each in sent["deliveries"]] == ["accepted"]
+    assert for_any.communicate(timeout=TIMEOUT_S)[0] == b"for you"
+    desk.run("send", tmp_path / "note.txt")
+    assert for_files.wait(TIMEOUT_S) == 0
+    assert (tmp_path / "inbox/note.txt").read_bytes() == b"a file"
+
+
 def test_t4_text_goes_on_past_a_nul_and_is_found_there(desk, laptop):
     desk.run("copy", input=b"left\x00right")
     wait_for_text(laptop, b"left\x00right")

@@ -18,7 +18,7 @@ from uniclip_actors.messages.operations.clipboard import (
     Sent,
     Unavailable,
 )
-from uniclip_actors.messages.values import CLIP_BYTES_MAX, Snapshot
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Kind, Snapshot
 
 _WHY_UNAVAILABLE = {
     Unavailable.NOTHING_ACTIVE: "The clipboard is empty; copy something first.",
@@ -28,6 +28,10 @@ _WHY_UNAVAILABLE = {
     Unavailable.NOT_APPLICABLE: "That entry has no such format.",
 }
 
+_device_option = click.option(
+    "--device", "devices", multiple=True, help="Only to this device. May be repeated."
+)
+
 
 @click.command()
 @click.argument("text", required=False)
@@ -36,14 +40,22 @@ _WHY_UNAVAILABLE = {
 )
 @click.option("--local", is_flag=True, help="Keep it on this device.")
 @click.option("--secret", is_flag=True, help="Neither store nor send it, as for a password.")
-def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
+@_device_option
+def copy(
+    text: str | None, mime: str | None, local: bool, secret: bool, devices: tuple[str, ...]
+) -> None:
     """Put TEXT, or standard input, on the clipboard of every device."""
+    if devices and (local or secret):
+        raise click.UsageError("--device cannot go with --local or --secret.")
     given = content.given(text, mime, CLIP_BYTES_MAX)
     if not given.data:
         raise EngineError(EMPTY_CLIP)
     if len(given.data) > CLIP_BYTES_MAX:
         raise EngineError(CLIP_TOO_LARGE)
     snapshot = Snapshot((given,), secret=secret)
+    if devices:
+        _show_deliveries(core.call(Send(snapshot, _targets(devices))))
+        return
     targets = () if local else None
     sent = core.call(Send(snapshot, targets, automatic=True, wait_for_delivery=False))
     if sent.entry_id is None and not secret:
@@ -61,8 +73,13 @@ def copy(text: str | None, mime: str | None, local: bool, secret: bool) -> None:
     help="By default text, if there is any.",
 )
 @click.option("--to", "folder", metavar="DIR", help="Put files here. Nothing is overwritten.")
-def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
+@click.option("--wait", is_flag=True, help="Paste the next copy that another device sends.")
+def paste(entry: str | None, mime: str | None, folder: str | None, wait: bool) -> None:
     """Write the clipboard, or a history entry, to standard output or a folder."""
+    if wait and entry:
+        raise click.UsageError("Give either ID or --wait.")
+    if wait:
+        entry = _next_arrival(only_files=folder is not None)
     if folder is not None:
         from uniclip_actors.cli import files
     snapshot = core.call(Paste(entry)) if folder is None else files.call_with_progress(Paste(entry))
@@ -74,6 +91,18 @@ def paste(entry: str | None, mime: str | None, folder: str | None) -> None:
     if not snapshot.representations:
         raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
     content.write_format(snapshot, mime)
+
+
+def _next_arrival(*, only_files: bool) -> str:
+    from uniclip_actors.messages.events.clipboard import ClipReceived
+
+    with core.engine().events() as events:
+        core.call(QueryActiveClipboard())  # A locked device says so, and does not wait for ever.
+        core.warn(f"Waiting for {'files' if only_files else 'a copy'} from another device.")
+        for event in events:
+            if isinstance(event, ClipReceived) and (event.kind is Kind.FILE or not only_files):
+                return event.entry_id
+    raise core.Failed("The daemon has stopped.")
 
 
 @click.command()
@@ -92,17 +121,15 @@ def restore(entry: str, mode: str | None) -> None:
 
 @click.command()
 @click.argument("entry", metavar="ID", type=core.entry_id)
-@click.option("--device", "devices", multiple=True, help="Only to this device. May be repeated.")
+@_device_option
 def resend(entry: str, devices: tuple[str, ...]) -> None:
     """Deliver an entry that was copied here again."""
-    from uniclip_actors.cli.devices import resolve_device
-
-    sent = core.call(Resend(entry, tuple(map(resolve_device, devices)) or None))
+    sent = core.call(Resend(entry, _targets(devices) or None))
     if sent is Unavailable.NOT_APPLICABLE:
         raise core.Failed("That entry came from another device; use `uniclip restore` for it.")
     if isinstance(sent, Unavailable):
         raise core.Failed(_WHY_UNAVAILABLE[sent])
-    core.show(_as_json(sent), *_delivery_table(sent.deliveries))
+    _show_deliveries(sent)
 
 
 @click.command()
@@ -115,6 +142,16 @@ def deliveries(entry: str | None) -> None:
         entry = active.entry_id
     found = core.call(QueryDeliveries(entry))
     core.show(found, *_delivery_table(found))
+
+
+def _targets(devices: tuple[str, ...]) -> tuple[str, ...]:
+    from uniclip_actors.cli.devices import resolve_device
+
+    return tuple(map(resolve_device, devices))
+
+
+def _show_deliveries(sent: Sent) -> None:
+    core.show(_as_json(sent), *_delivery_table(sent.deliveries))
 
 
 def _as_json(sent: Sent) -> dict[str, object]:

@@ -59,14 +59,16 @@ def _files(manifest: bytes) -> Steps[Extract]:
         items = read_manifest(manifest).items
     except ProtocolError:  # The preview then stands in for the names.
         return Extract("", ())
+    names: list[str] = []
     extensions: set[str] = set()
     traits: tuple[Trait, ...] = ()
     for item in items:
         yield
+        names.append(item.name)
         extensions.update(extensions_of(item))
         if item.kind is ItemKind.FOLDER:
             traits = (Trait.FOLDER,)
-    return Extract("\n".join([item.name for item in items]), traits, tuple(sorted(extensions)))
+    return Extract("\n".join(names), traits, tuple(sorted(extensions)))
 
 
 def _decode(data: bytes) -> str:
