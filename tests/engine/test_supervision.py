@@ -49,7 +49,7 @@ def test_an_actor_killed_during_a_send_is_restarted_and_sync_goes_on(actor):
     [
         ("clipboard sync", op.SendText("never acknowledged")),
         ("engine", op.SendText("never acknowledged")),
-        ("space session", op.ChangePassphrase("new one", PASSPHRASE)),
+        ("space session", op.ChangePassphrase("long enough", PASSPHRASE)),
     ],
 )
 def test_killing_the_owner_of_an_operation_fails_it(world, owner, operation):

@@ -207,6 +207,7 @@ def test_the_quick_commands_import_nothing_heavy(desk, command):
 def test_prompts_ask_twice_for_a_new_passphrase_and_never_echo_it(devices):
     device = devices.new("desk").start()
     assert "UNICLIP_PASSPHRASE" in device.fails("init", env=NO_PASSPHRASE)
+    assert "8 characters" in device.fails("init", env={"UNICLIP_PASSPHRASE": "7 chars"})
     interrupted = Terminal(device, "init")
     interrupted.answer(b"Choose a passphrase: ", b"\x03")
     assert interrupted.finish() == 130

@@ -116,7 +116,7 @@ def test_a_new_passphrase_has_at_least_eight_characters(world, tmp_path):
         op.ChangePassphrase,
         partial(op.CreateBackup, backup),
     ):
-        assert code_of(a, setting("7 chars")) == "invalid_operation"
+        assert code_of(a, setting("7 chars")) == "passphrase_too_short"
         a.execute(setting("8 chars."))
 
 

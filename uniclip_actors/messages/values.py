@@ -26,9 +26,6 @@ Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Digest = Key
 DeviceName = Annotated[str, Meta(min_length=1, max_length=64)]
 Passphrase = Annotated[str, Meta(min_length=1, max_length=1024)]
-PASSPHRASE_LENGTH_MIN = 8
-NewPassphrase = Annotated[str, Meta(min_length=PASSPHRASE_LENGTH_MIN, max_length=1024)]
-"""Whoever has the disk or a backup can guess at it without limit."""
 Mime = Annotated[str, Meta(min_length=1, max_length=255)]
 Milliseconds = Annotated[int, Meta(ge=0, le=1 << 62)]
 

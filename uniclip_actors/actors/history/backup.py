@@ -20,6 +20,7 @@ from uniclip_actors.messages.entries import Entry
 from uniclip_actors.messages.errors import CANCELLED, EngineError, Failure, ProtocolError
 from uniclip_actors.messages.mail.backup import BackupWanted, SectionFound
 from uniclip_actors.messages.operations import history as op
+from uniclip_actors.messages.operations.space import check_new_passphrase
 from uniclip_actors.messages.values import Kind, Snapshot
 from uniclip_actors.runtime.tasks import Task, Turns, outcome_of
 
@@ -85,6 +86,7 @@ class Backups:
         return self._export(ask) if isinstance(ask, op.ExportHistory) else self._restore(ask)
 
     async def _create(self, ask: op.CreateBackup) -> op.Exported:
+        check_new_passphrase(ask.passphrase)
         ports, files = self._actor.ports, self._actor.capabilities.files
         await self._freeze()
         digests = await self._with_frozen(_file_digests)

@@ -126,6 +126,7 @@ class SpaceSession(Actor[Mail]):
         folder, add, done = self._folder, self._changes.add, partial(self.finish, id)
         match operation:
             case op.CreateSpace(name, passphrase):
+                op.check_new_passphrase(passphrase)
                 job = partial(folder.create_space, name, keys.normalised(passphrase))
                 add(job, self._answer(id, self._space_ready))
             case JoinSpace():
@@ -136,6 +137,7 @@ class SpaceSession(Actor[Mail]):
                 self._changes.locked_on_purpose = True
                 add(folder.lock, done, Stops.ALL)
             case op.ChangePassphrase(new, current):
+                op.check_new_passphrase(new)
                 change = partial(folder.change_passphrase, passphrase=keys.normalised(new))
                 self._prove(current, change, done)
             case op.ResetSpace():

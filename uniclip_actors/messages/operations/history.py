@@ -16,7 +16,7 @@ from uniclip_actors.messages.entries import (
 )
 from uniclip_actors.messages.errors import Category, Failure
 from uniclip_actors.messages.operations.clipboard import Unavailable
-from uniclip_actors.messages.values import Id, Kind, Mime, NewPassphrase, Passphrase
+from uniclip_actors.messages.values import Id, Kind, Mime, Passphrase
 
 _DAY_S = 86_400.0
 
@@ -214,7 +214,7 @@ class CreateBackup(Operation[Exported], frozen=True):
     deadline_s: ClassVar[float] = _DAY_S
 
     destination: Handle
-    passphrase: NewPassphrase
+    passphrase: Passphrase
 
 
 class BackupRestored(Message, frozen=True):

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from uniclip_actors.messages.base import Message, Operation
-from uniclip_actors.messages.errors import Category, Failure
+from uniclip_actors.messages.errors import Category, EngineError, Failure
 from uniclip_actors.messages.operations.admission import JoinSpace
 from uniclip_actors.messages.settings import MemberPreferences
-from uniclip_actors.messages.values import DeviceName, Id, Kind, NewPassphrase, Passphrase
+from uniclip_actors.messages.values import DeviceName, Id, Kind, Passphrase
 
 WRONG_PASSPHRASE = Failure(
     "wrong_passphrase", Category.UNAUTHORIZED, "That is not this device's passphrase; try again."
@@ -17,6 +17,11 @@ PASSPHRASE_NEEDED = Failure(
     "passphrase_needed",
     Category.UNAUTHORIZED,
     "The keyring is closed or holds no key for this device; unlock with the passphrase.",
+)
+PASSPHRASE_TOO_SHORT = Failure(
+    "passphrase_too_short",
+    Category.INVALID_INPUT,
+    "A new passphrase needs at least 8 characters; a few random words make a good one.",
 )
 ALREADY_IN_SPACE = Failure(
     "already_in_space",
@@ -35,6 +40,12 @@ INVALID_SETTING = Failure(
 )
 
 
+def check_new_passphrase(passphrase: str) -> None:
+    """Whoever has the disk or a backup can guess at it without limit."""
+    if len(passphrase) < 8:
+        raise EngineError(PASSPHRASE_TOO_SHORT)
+
+
 class SpaceReady(Message, frozen=True):
     space_id: str
     device_id: str
@@ -42,7 +53,7 @@ class SpaceReady(Message, frozen=True):
 
 class CreateSpace(Operation[SpaceReady], frozen=True):
     device_name: DeviceName
-    passphrase: NewPassphrase
+    passphrase: Passphrase
 
 
 class Unlock(Operation[None], frozen=True):
@@ -57,7 +68,7 @@ class Lock(Operation[None], frozen=True):
 class ChangePassphrase(Operation[None], frozen=True):
     """Sets the passphrase that unlocks this device and admits the devices that it sponsors."""
 
-    new: NewPassphrase
+    new: Passphrase
     current: Passphrase | None = None
     """With none, the host's secure storage must hold this device's key."""
 
