@@ -23,17 +23,19 @@ def write_whole(
     move: Callable[[Path, Path], object] = Path.replace,
 ) -> None:
     """Writes a private file under the unused name `draft`, and then durably moves it to `path`."""
+    from uniclip_actors.storage.durable import flush
+
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.writelines(chunks)
             file.flush()
-            os.fsync(file.fileno())
+            flush(file.fileno())
         move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     if os.name == "posix":
         descriptor = os.open(path.parent, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            flush(descriptor)
         finally:
             os.close(descriptor)

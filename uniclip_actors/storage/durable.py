@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from uniclip_actors.runtime.ports import Disk
@@ -31,7 +32,7 @@ def replace_file(disk: Disk, path: Path, chunks: Iterable[bytes]) -> None:
                     write_behind(file.fileno(), file.tell())
             file.flush()
             if disk.flushes:
-                os.fsync(file.fileno())
+                flush(file.fileno())
         with disk.commit():
             partial.replace(path)
             flush_folder(disk, path.parent)
@@ -51,10 +52,21 @@ def write_behind(descriptor: int, end: int) -> None:
         os.posix_fadvise(descriptor, start, end - start, os.POSIX_FADV_DONTNEED)
 
 
+def flush(descriptor: int) -> None:
+    """On macOS `fsync` stops at the drive's cache, so a row could outlast a file that it names."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # Some file systems lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def flush_folder(disk: Disk, path: Path) -> None:
     if disk.flushes and os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            flush(descriptor)
         finally:
             os.close(descriptor)
