@@ -77,7 +77,7 @@ def test_a_crash_at_every_commit_of_a_recovery_leaves_the_old_branch_or_the_new(
             s = Script(world)
             conflict = forked(s)
             kept = s["B"].execute(op.SendText("from before")).entry_id
-            world.advance(1)
+            s.settle()
             switch(s, "B", conflict)
             s[victim].crash_at_commit(point)
             world.advance(1)

@@ -21,7 +21,6 @@ from uniclip_actors.messages.lineage import (
     Signed,
 )
 
-MEMBERS_MAX = 256
 HISTORY_BYTES_MAX = 32 << 20
 """A history of this size takes removals alone."""
 _EVENT_BYTES_MIN = 8 << 10
@@ -199,7 +198,8 @@ def _members_after(
 ) -> dict[str, Member]:
     match event:
         case Add():
-            _require(event.device not in members and len(members) < MEMBERS_MAX, "a needless add")
+            has_room = len(members) < mls.MEMBERS_MAX
+            _require(event.device not in members and has_room, "a needless add")
             members[event.device] = Member(event.signing_key, event.name, event_id, event.tenure)
         case Remove():
             removed = members.pop(event.device, None)

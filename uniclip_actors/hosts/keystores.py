@@ -84,7 +84,10 @@ class KeyFiles:
             raise CapabilityError("The device key cannot be written.") from error
 
     def delete(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
+        try:
+            self._path(name).unlink(missing_ok=True)
+        except OSError as error:
+            raise CapabilityError("The device key cannot be removed.") from error
 
     def _path(self, name: str) -> Path:
         return self._folder / name.encode().hex()

@@ -7,7 +7,7 @@ from uniclip_actors.actors.membership import rules
 from uniclip_actors.actors.membership.books import Books
 from uniclip_actors.actors.membership.gossip import Gossip
 from uniclip_actors.actors.membership.survey import subject
-from uniclip_actors.crypto import lineage
+from uniclip_actors.crypto import lineage, mls
 from uniclip_actors.crypto.lineage import Node
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import ProtocolError
@@ -97,7 +97,7 @@ class Gate:
             return Refusal.USED  # It has been removed since.
         if not survey.may_author:
             return Refusal.SPONSOR_UNDECIDED if survey.ledger.group else Refusal.SPONSOR_LEFT
-        full = len(survey.head.members.keys() - {device}) >= lineage.MEMBERS_MAX
+        full = len(survey.head.members.keys() - {device}) >= mls.MEMBERS_MAX
         return Refusal.SPACE_FULL if full or survey.head.is_full else None
 
     def _candidate(self, admit: Admit) -> Candidate:
