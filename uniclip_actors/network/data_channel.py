@@ -182,7 +182,9 @@ class ChannelConnection:
                 channel.send(piece := bytes(data[:size]))
                 self._credit -= len(piece)
                 self._backlog_bytes -= len(piece)
-        if self._closing and not self._ended:
+            # Read under the lock: once it is free, a worker may write its last bytes and close.
+            finished = self._closing and not self._ended
+        if finished:
             self.signal(_END)
             self.abort()
 
