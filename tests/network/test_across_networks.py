@@ -215,3 +215,32 @@ def test_both_servers_work_over_tls_and_with_a_fixed_password(lab, tmp_path):
         host.router.firewall(NATS["no-udp"])
     wait_for_path(a, "relay")
     assert_text_flows(a, b, "relayed")
+
+
+@long
+@pytest.mark.parametrize("sponsors_nat", ["symmetric", "no-udp"])
+def test_a_joiner_pairs_through_a_relay_whose_fixed_password_it_is_not_lent(lab, sponsors_nat):
+    server = PublicServer(lab)
+    server.start_rendezvous()
+    fixed = f"lt-cred-mech\nuser=me:{RELAY_TOKEN}\n"
+    server.start_coturn(lambda config: re.sub(".*(auth-secret|peer-ip).*", "", config) + fixed)
+
+    def prepare(sponsor):
+        use_servers(sponsor)
+        sponsor.run("relay", "add", ADDRESS, "--username", "me", env={"UNICLIP_TOKEN": RELAY_TOKEN})
+
+    home = lab.behind_nat("home", server.internet, 10, sponsors_nat)
+    office = lab.behind_nat("office", server.internet, 20, "symmetric")
+    a, b = pair_by_code(home, office, "--rendezvous", URL, prepare=prepare)
+    wait_for_path(a, "relay")
+    assert_text_flows(a, b, "relayed")
+
+
+@long
+def test_a_machine_with_a_great_many_addresses_still_connects(lab, server):
+    home, office = (lab.behind_nat(f"host{n}", server.internet, n) for n in (10, 20))
+    for host, network in ((home, 10), (office, 20)):
+        for number in range(3, 23):
+            host.ip(f"address add 192.168.{network}.{number}/24 dev eth0")
+    a, _ = pair_by_code(home, office, "--rendezvous", URL, prepare=use_servers)
+    wait_for_path(a, "webrtc")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from uniclip_actors.crypto.sealing import seal
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.network import (
     AliasNotFound,
@@ -20,21 +21,28 @@ from uniclip_actors.messages.settings import NetworkSettings, Settings
 from uniclip_actors.network.addresses import split_address
 from uniclip_actors.network.relays import normal_relay_url
 from uniclip_actors.runtime.config import DEFAULT_PORT
+from uniclip_actors.runtime.network import Discovered
 
 LOOKUP = b"L" * 32
+KEY = b"K" * 32
 URL = "https://clip.example.org"
 
 
 def resolve(station, **where):
     station.mail.clear()
-    station.tell(ResolveAlias(LOOKUP, **where))
+    station.tell(ResolveAlias(LOOKUP, KEY, **where))
     return station.rig.until(lambda: station.received(AliasResolved | AliasNotFound), 10)[0]
 
 
-def offering(rig, name="sponsor"):
+def offering(rig, name="sponsor", key=KEY):
     sponsor = rig.station(name)
     sponsor.know()
-    sponsor.tell(OfferAlias(LOOKUP, b"sealed", sponsor.ports.clock.now_ms() + 300_000))
+    return offer(sponsor, key)
+
+
+def offer(sponsor, key=KEY):
+    sealed = seal(key, b"invitation", LOOKUP, sponsor.ports.random)
+    sponsor.tell(OfferAlias(LOOKUP, sealed, sponsor.ports.clock.now_ms() + 300_000))
     return sponsor
 
 
@@ -43,12 +51,38 @@ def test_the_first_lookup_spends_an_alias_that_never_shows_on_the_wire(simulated
     simulated.network.tap = wire.extend
     sponsor, bystander = offering(simulated), simulated.station("bystander")
     bystander.know()
-    assert resolve(simulated.station("first")) == AliasResolved(LOOKUP, b"sealed")
+    assert resolve(simulated.station("first")) == AliasResolved(LOOKUP, b"invitation")
     refusal = resolve(simulated.station("second"))
     assert refusal.answered
     assert set(refusal.tried) == {sponsor.address, bystander.address}
     assert b"uniclip link" in wire
     assert LOOKUP not in wire
+
+
+def test_an_alias_stays_spent_when_its_sponsor_restarts_before_admission_hears_of_it(simulated):
+    sponsor = offering(simulated)
+    assert resolve(simulated.station("first")).opened
+    sponsor.stop()
+    sponsor.start()
+    offer(sponsor)
+    assert resolve(simulated.station("second")).answered
+
+
+def test_a_neighbours_false_answer_does_not_end_a_search(simulated):
+    offering(simulated, "neighbour", key=bytes(32))
+    offering(simulated)
+    simulated.network.partition(["sponsor"])
+    simulated.scheduler.call_later(1.5, simulated.network.heal)
+    assert resolve(simulated.station("joiner")) == AliasResolved(LOOKUP, b"invitation")
+
+
+def test_a_crowd_of_advertisements_does_not_hide_the_sponsor(simulated):
+    offering(simulated)
+    joiner = simulated.station("joiner")
+    simulated.advance(1)
+    for label in range(10):
+        joiner.tell(Discovered(str(label), tuple(f"10.9.{label}.{n}:1" for n in range(16))))
+    assert resolve(joiner) == AliasResolved(LOOKUP, b"invitation")
 
 
 @pytest.mark.parametrize("end", ["withdrawn", "expired"])
@@ -64,7 +98,7 @@ def test_without_multicast_an_alias_resolves_at_a_typed_address(simulated):
     simulated.network.multicast = False
     sponsor, joiner = offering(simulated), simulated.station("joiner")
     assert resolve(joiner) == AliasNotFound(LOOKUP, (), answered=False)
-    assert resolve(joiner, address=sponsor.address).sealed == b"sealed"
+    assert resolve(joiner, address=sponsor.address).opened == b"invitation"
 
 
 def test_a_failed_reach_lists_each_address_and_goes_on(simulated):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.network.servers import assert_text_flows, pair_by_code, wait_for_path
+from tests.support.displays import wait_for
 from uniclip_actors.runtime.config import DEFAULT_PORT
 
 NO_MULTICAST = """table inet filter { chain out { type filter hook output priority 0
@@ -55,6 +56,19 @@ def test_devices_find_each_other_over_ipv6_alone(lab):
     switch = lab.switch("lan")
     hosts = [lab.host(name).plug(switch, f"fd77::{n}/64") for n, name in enumerate("ab", 1)]
     assert_text_flows(*pair_by_code(*hosts), "six")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("form", ["code", "invitation"])
+def test_devices_that_are_joined_by_a_bare_cable_pair_over_link_local_ipv6(lab, form):
+    desk, laptop = lab.host("desk"), lab.host("laptop")
+    a, b = desk.device().start().init(), laptop.device().start()
+    desk.ip(f"link add eth0 up type veth peer eth0 netns {laptop.namespace}")
+    laptop.ip("link set eth0 up")
+    for host in (desk, laptop):
+        wait_for(lambda host=host: "fe80" in host.ip("address show -tentative"))
+    b.run("join", a.json("invite")[form], "--name", b.name)
+    assert_text_flows(a, b, "cable")
 
 
 def test_only_the_last_of_many_addresses_is_reachable(lab):

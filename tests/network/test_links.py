@@ -1,6 +1,7 @@
 """Links, content sessions and streams, on the simulated network and on real sockets."""
 
 import os
+import subprocess
 from contextlib import closing
 from functools import partial
 from itertools import combinations
@@ -175,7 +176,11 @@ def test_no_content_or_device_id_shows_on_the_wire(simulated):
 
 
 def test_many_streams_in_a_row_each_arrive_whole(rig):
-    pair, random = rig.pair(), Random(1)
+    stream_back_and_forth(rig, rig.pair(), count=80)
+
+
+def stream_back_and_forth(rig, pair, count):
+    random = Random(1)
 
     async def send(stream, data):
         await stream.send(data)
@@ -186,7 +191,7 @@ def test_many_streams_in_a_row_each_arrive_whole(rig):
         stream.close()
         return buffer
 
-    for number in map(str, range(80)):
+    for number in map(str, range(count)):
         a, b = random.sample(pair, 2)
         data = random.randbytes(random.choice([1, 1000, 70_000]))
         a.open_stream(b, number)
@@ -229,3 +234,13 @@ def test_links_settle_after_any_run_of_faults(tmp_path, seed):
         rig.advance(100)
         assert all(a.syncs_with(b) for a, b in combinations(stations, 2))
         assert [station.presence for station in stations] == settled
+
+
+@pytest.mark.long
+def test_streams_in_a_row_open_and_arrive_whole_over_a_lossy_path(webrtc):
+    a, b = webrtc.pair()
+    lossy = "table ip lossy { chain in { type filter hook input priority 0; %s; }; }"
+    subprocess.run(["ip", "link", "set", "lo", "mtu", "1280"], check=True)
+    rule = "meta l4proto udp numgen inc mod 23 == 0 drop"
+    subprocess.run(["nft", "-f", "-"], input=lossy % rule, text=True, check=True)
+    stream_back_and_forth(webrtc, (a, b), count=20)

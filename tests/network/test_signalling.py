@@ -8,7 +8,7 @@ import pytest
 from tests.network.servers import ADDRESS, RELAY_TOKEN, URL
 from uniclip_actors.crypto.sodium import dh_public
 from uniclip_actors.messages.errors import ProtocolError
-from uniclip_actors.messages.mail.network import OfferAlias
+from uniclip_actors.messages.mail.network import OfferAlias, WithdrawAlias
 from uniclip_actors.messages.operations.network import SetRelay
 from uniclip_actors.messages.wire.clipboard import Pull
 from uniclip_actors.network import signalling
@@ -54,11 +54,16 @@ def test_a_caller_gets_only_what_it_is_due(webrtc):
     assert lent_by(a) == ()
     a.tell(OfferAlias(b"L" * 32, b"sealed", a.ports.clock.now_ms() + 60_000))
     lent = webrtc.until(lambda: lent_by(a))
-    assert [way.scheme for way in lent] == ["turn", "turn", "stun"]
+    assert [(way.withheld, way.username == "") for way in lent] == [(False, False)] * 2 + [
+        (True, True)
+    ] * 2
     assert RELAY_TOKEN not in [way.password for way in lent]
     name = signalling.alias_name(b"L" * 32)
     assert webrtc.until(lambda: ask(name, b"")) == b"sealed"
     assert ask(name, b"") is None
+    assert lent_by(a)
+    a.tell(WithdrawAlias(b"L" * 32))
+    webrtc.until(lambda: not lent_by(a))
 
     a.send(b, Pull("still linked"))
     webrtc.until(lambda: b.heard)

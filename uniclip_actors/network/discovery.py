@@ -4,7 +4,12 @@ import asyncio
 import socket
 from collections.abc import Callable
 
-from zeroconf import IPVersion, ServiceStateChange
+from zeroconf import (  # type: ignore[attr-defined]  # Its __all__ leaves out the first two.
+    DNSOutgoing,
+    DNSQuestion,
+    IPVersion,
+    ServiceStateChange,
+)
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
 from uniclip_actors.messages.mail.network import ADDRESSES_MAX
@@ -14,6 +19,7 @@ from uniclip_actors.runtime.network import Discovered
 SERVICE = "_uniclip._tcp.local."
 _ANSWER_MS_MAX = 3000
 _DEVICES_MAX = 256
+_POINTER, _INTERNET_BY_UNICAST = 12, 0x8001
 
 
 async def discover(
@@ -56,6 +62,13 @@ async def discover(
             )
             # A random name cannot clash, so the second of probing for one is left out.
             await zeroconf.async_register_service(own, cooperating_responders=True)
+        else:
+            # The browser waits up to 120 ms before it asks, lest many machines ask in step
+            # (RFC 6762, 5.2). One question on a user's word needs no such wait.
+            await zeroconf.zeroconf.async_wait_for_start()
+            query = DNSOutgoing(flags=0)
+            query.add_question(DNSQuestion(SERVICE, _POINTER, _INTERNET_BY_UNICAST))
+            zeroconf.zeroconf.async_send(query)
         await asyncio.Future()
     finally:
         for name in list(found):

@@ -2,7 +2,7 @@
 
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -18,17 +18,32 @@ _POLL_S = 5.0
 _NETLINK_GROUPS = 0x1 | 0x10 | 0x40 | 0x100  # Links, IPv4 addresses and routes, IPv6 addresses.
 
 
-def local_hosts() -> list[str]:
-    """Every address that another machine might dial, a VPN's included, the likeliest first."""
-    found = [
-        (adapter.name.startswith(_BRIDGES), ip_address(x.ip if isinstance(x.ip, str) else x.ip[0]))
-        for adapter in ifaddr.get_adapters()
-        for x in adapter.ips
-    ]
-    ranked = (ip for _, ip in sorted(found, key=lambda each: (each[0], each[1].version)))
-    # A link-local IPv6 address means nothing without the other machine's name for the interface.
-    usable = (ip for ip in ranked if not (ip.is_loopback or (ip.version == 6 and ip.is_link_local)))
-    return list(dict.fromkeys(map(str, usable)))
+def local_hosts(*, link_local: bool = False) -> list[str]:
+    """Every address that another machine might dial, a VPN's included, the likeliest first.
+
+    A link-local IPv6 address means nothing without the other machine's name for the interface,
+    which only discovery can tell it. It counts on request, for an interface that has no other.
+    """
+    found = []
+    for adapter in ifaddr.get_adapters():
+        ips = [ip_address(x.ip if isinstance(x.ip, str) else x.ip[0]) for x in _ready(adapter)]
+        bridge = adapter.name.startswith(_BRIDGES)
+        usable = [ip for ip in ips if not (ip.version == 6 and ip.is_link_local)]
+        if link_local and not (usable or bridge):
+            usable = ips
+        found += [(bridge, ip) for ip in usable if not ip.is_loopback]
+    ranked = sorted(found, key=lambda each: (each[0], each[1].version))
+    return list(dict.fromkeys(str(ip) for _, ip in ranked))
+
+
+def _ready(adapter: ifaddr.Adapter) -> Iterator[ifaddr.IP]:
+    """A new IPv6 address is listed at once, but is of no use until it has proved unique."""
+    for each in adapter.ips:
+        with suppress(OSError):
+            if not isinstance(each.ip, str):
+                with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as trial:
+                    trial.bind((each.ip[0], 0, *each.ip[1:]))
+            yield each
 
 
 class Watcher:
@@ -76,4 +91,4 @@ def _look() -> tuple[list[str], str]:
     routes = ""
     with suppress(OSError):
         routes = Path("/proc/net/route").read_text()
-    return local_hosts(), routes
+    return local_hosts(link_local=True), routes

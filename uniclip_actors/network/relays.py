@@ -33,6 +33,8 @@ class Way(Message, frozen=True):
     transport: Annotated[str, Meta(pattern=r"^(udp|tcp)\Z")]
     username: _Text = ""
     password: _Text = ""
+    withheld: bool = False
+    """Only the other end has the password, so this end sends straight to its relayed address."""
 
     @property
     def url(self) -> Url:
@@ -51,17 +53,15 @@ def ways_of(relays: Iterable[Relay], *, lent: bool = False) -> list[Way]:
     for relay in relays:
         scheme, host, port, named = _parse(relay.url)
         username, password = relay.username or "", relay.token or ""
-        if username and lent:
-            ways.append(Way("stun", host, port, "udp"))
-            continue
-        if password and not username:
+        if withheld := bool(username and lent):
+            username = password = ""
+        elif password and not username:
             # coturn's `use-auth-secret`: the name says when it expires, and the secret signs that.
             username = str(int(time.time()) + (_LENT_VALID_S if lent else _OWN_VALID_S))
             password = b64encode(hmac.digest(password.encode(), username.encode(), "sha1")).decode()
         usual = {"stun": ["udp"], "turn": ["udp", "tcp"], "turns": ["tcp"]}[scheme]
-        ways += [
-            Way(scheme, host, port, x, username, password) for x in usual if named in (None, x)
-        ]
+        transports = [named] if named else usual
+        ways += [Way(scheme, host, port, x, username, password, withheld) for x in transports]
     return ways
 
 

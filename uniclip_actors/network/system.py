@@ -96,7 +96,8 @@ class SystemStack:
     def advertise(self, label: str | None) -> None:
         if self._listener and self._discovers:
             self._loop.soon(self._discovery.cancel)
-            self._run(self._discover, label, *self._listening_on(), among=self._discovery)
+            hosts, port = self._listening_on(link_local=True)
+            self._run(self._discover, label, hosts, port, among=self._discovery)
 
     def attend(self, attendance: Attendance | None) -> None:
         if attendance != self._attendance:
@@ -118,13 +119,13 @@ class SystemStack:
             self._loop.soon(self._watcher.close)
         self._loop.close()
 
-    def _listening_on(self) -> tuple[list[str], int]:
+    def _listening_on(self, *, link_local: bool = False) -> tuple[list[str], int]:
         if self._listener is None:
             return [], 0
         host, port = self._listener.getsockname()[:2]
         if host not in ("0.0.0.0", "::"):
             return [host], port
-        hosts = [each for each in local_hosts() if host == "::" or ":" not in each]
+        hosts = [x for x in local_hosts(link_local=link_local) if host == "::" or ":" not in x]
         return hosts[:ADDRESSES_MAX] or ["127.0.0.1"], port
 
     def _run(
@@ -137,7 +138,8 @@ class SystemStack:
         self._loop.soon(lambda: (among or self._tasks).spawn(job(*arguments)))
 
     async def _discover(self, label: str | None, hosts: list[str], port: int) -> None:
-        await asyncio.sleep(_DISCOVERY_DELAY_S)
+        if label:  # A device with none is joining, and its user waits for this.
+            await asyncio.sleep(_DISCOVERY_DELAY_S)
         from uniclip_actors.network.discovery import discover
 
         await discover(label, hosts, port, self._report)

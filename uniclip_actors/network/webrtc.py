@@ -1,6 +1,7 @@
 """A WebRTC peer connection. Its first data channel carries the link, and the others streams."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
@@ -23,7 +24,10 @@ from uniclip_actors.runtime.network import DialFailed, Opened, Report
 
 CONNECT_S_MAX = 10.0
 _CHANNELS_MAX = 64
-_CANDIDATES_MAX = 32
+_CHANNEL_IDS = range(1, 65535, 2)
+"""Those of the end that offers, which is the only one to open channels."""
+_CANDIDATES_MAX = 4
+"""In each IP version: of the machine's own addresses, and of those that a server tells it."""
 
 
 class RtcPeer:
@@ -50,6 +54,7 @@ class RtcPeer:
         self._peer.on("connectionstatechange", self._check_state)
         self._link: ChannelConnection | None = None
         self._channels: set[ChannelConnection] = set()
+        self._ids = iter(_CHANNEL_IDS)
         self._settled = asyncio.Event()
         """The link has opened, or never will."""
         self._closed = asyncio.Event()
@@ -64,8 +69,7 @@ class RtcPeer:
 
     async def offer(self, purpose: object) -> str:
         self._open_channel(purpose)
-        await self._peer.setLocalDescription()
-        return self._peer.localDescription.sdp
+        return await self._describe_local()
 
     async def accept(self, answer: str) -> None:
         await self._describe_remote(answer, "answer")
@@ -73,8 +77,7 @@ class RtcPeer:
     async def answer(self, offer: str) -> str:
         self._peer.on("datachannel", self._opened)
         await self._describe_remote(offer, "offer")
-        await self._peer.setLocalDescription()
-        return self._peer.localDescription.sdp
+        return await self._describe_local()
 
     async def connects(self) -> bool:
         with suppress(TimeoutError):
@@ -106,10 +109,14 @@ class RtcPeer:
             self.close()
 
     def _open_channel(self, purpose: object) -> None:
-        if self._closed.is_set():
+        # aiortc would use an id again as soon as it is free here. If a packet was lost, it is not
+        # free at the other end yet, which then ignores the new channel.
+        number = next(self._ids, None)
+        if number is None or self._closed.is_set():
+            self.close()  # A new link has all its ids again.
             self.report(DialFailed(purpose))
         else:
-            channel = self._peer.createDataChannel("")
+            channel = self._peer.createDataChannel("", id=number)
             channel.on("open", lambda: self._opened(channel, purpose))
 
     def _opened(self, channel: RTCDataChannel, purpose: object = None) -> None:
@@ -128,23 +135,40 @@ class RtcPeer:
         if self._peer.connectionState in ("failed", "closed"):
             self.close()
 
+    async def _describe_local(self) -> str:
+        await self._peer.setLocalDescription()
+        return self._thinned(self._peer.localDescription.sdp)
+
     async def _describe_remote(self, sdp: str, kind: str) -> None:
-        lines = sdp.splitlines()
-        media = [line.split()[0] for line in lines if line.startswith("m=")]
-        candidates = [line for line in lines if line.startswith("a=candidate")]
+        media = [line.split()[0] for line in sdp.splitlines() if line.startswith("m=")]
         # A `.local` candidate would make this device multicast, whatever its settings say.
-        if media != ["m=application"] or len(candidates) > _CANDIDATES_MAX or ".local" in sdp:
+        if media != ["m=application"] or ".local" in sdp:
             raise ProtocolError("not a description of data channels")
         try:
-            await self._peer.setRemoteDescription(RTCSessionDescription(sdp, kind))
+            await self._peer.setRemoteDescription(RTCSessionDescription(self._thinned(sdp), kind))
         except Exception as error:  # aiortc's parser raises whatever it happens to meet.
             raise ProtocolError("malformed session description") from error
 
+    def _thinned(self, sdp: str) -> str:
+        """A machine with containers has dozens of candidates, and ICE checks 50 pairs a second.
+
+        A relay is given no private one: coturn ends an allocation that sends where it has no route.
+        """
+        lines, counts = [], Counter[tuple[bool, bool]]()
+        for line in sdp.splitlines(keepends=True):
+            if line.startswith("a=candidate"):
+                own, ipv6 = " typ host" in line, line.count(":") > 1
+                counts[own, ipv6] += 1
+                if counts[own, ipv6] > _CANDIDATES_MAX or (own and self.path == "relay"):
+                    continue
+            lines.append(line)
+        return "".join(lines)
+
 
 def _configuration(ways: Sequence[Way], relay: Way | None) -> RTCConfiguration:
-    if relay:
+    if relay and not relay.withheld:
         server = RTCIceServer(relay.url, relay.username, relay.password)
         return RTCConfiguration([server], iceTransportPolicy=RTCIceTransportPolicy.RELAY)
-    # With None rather than an empty list, aiortc would ask a public STUN server.
-    stun = [RTCIceServer(f"stun:{way.host}:{way.port}") for way in ways if way.transport == "udp"]
-    return RTCConfiguration(stun[:1])
+    # aiortc asks only one STUN server. With None rather than an empty list, it is a public one.
+    stun = [relay] if relay else [way for way in ways if way.transport == "udp" or way.withheld]
+    return RTCConfiguration([RTCIceServer(f"stun:{way.host}:{way.port}") for way in stun[:1]])

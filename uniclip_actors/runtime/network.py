@@ -174,7 +174,7 @@ class Stack(Protocol):
         """Reports `Opened` or, within `DIAL_S_MAX`, `DialFailed`."""
 
     def advertise(self, label: str | None) -> None:
-        """Announces the session on the LAN, if discovery is on."""
+        """Announces the session on the LAN, if discovery is on. With None, it only looks."""
 
     def attend(self, attendance: Attendance | None) -> None:
         """Keeps the session reachable at a rendezvous, and reports how that goes."""

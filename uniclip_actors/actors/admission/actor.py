@@ -18,7 +18,6 @@ from uniclip_actors.messages.mail.network import (
     NETWORK,
     AliasNotFound,
     AliasResolved,
-    AliasSpent,
     FromPeer,
     OwnRoutes,
     Presence,
@@ -54,7 +53,6 @@ Mail = (
     | Progress
     | Verdict
     | Unreached
-    | AliasSpent
     | ActivationFailed
     | Abandoned
     | Restarted
@@ -102,8 +100,6 @@ class Admission(Actor[Mail]):
                 self._sponsor.judged(message)
             case Unreached():
                 self._joiner.unreached(message)
-            case AliasSpent(lookup_id):
-                self._sponsor.alias_spent(lookup_id)
             case ActivationFailed():
                 self._joiner.activation_failed(message)
                 self._arrivals.activation_failed(message)

@@ -12,6 +12,7 @@ from uniclip_actors.actors.admission.store import Store
 from uniclip_actors.actors.admission.surroundings import Surroundings
 from uniclip_actors.crypto import opaque
 from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.codec import decode
 from uniclip_actors.messages.errors import ProtocolError
 from uniclip_actors.messages.mail.network import NETWORK, AliasNotFound, AliasResolved, ResolveAlias
 from uniclip_actors.messages.mail.space import SPACE, BeginJoin, PassphraseConfirmed, ProfileKept
@@ -148,7 +149,7 @@ class Approach:
             self._asked_before = True
         self._store.save(Lookup(alias.lookup_id))
         self._alias, join = alias, self._begin.join
-        self._actor.tell(NETWORK, ResolveAlias(alias.lookup_id, join.address, join.rendezvous))
+        self._actor.tell(NETWORK, ResolveAlias(*alias, join.address, join.rendezvous))
         return None
 
     def _answered(self, answer: AliasResolved | AliasNotFound) -> Outcome:
@@ -160,7 +161,7 @@ class Approach:
             unknown = Refusal.ANSWER_LOST if self._asked_before else Refusal.CODE_UNKNOWN
             return refused(unknown if answer.answered else Refusal.NOBODY_FOUND, answer.tried)
         try:
-            invitation = alias.open(answer.sealed)
+            invitation = decode(answer.opened, FullInvitation)
         except ProtocolError:
             return refused(Refusal.INVALID)
         self._store.save(Lookup(alias.lookup_id, invitation))

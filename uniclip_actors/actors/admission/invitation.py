@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from uniclip_actors.crypto.sealing import seal, unseal
+from uniclip_actors.crypto.sealing import seal
 from uniclip_actors.crypto.sodium import Cost, Random, Stretch
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
@@ -64,9 +64,6 @@ class Alias(NamedTuple):
 
     def seal(self, invitation: FullInvitation, random: Random) -> bytes:
         return seal(self.key, encode(invitation), self.lookup_id, random)
-
-    def open(self, sealed: bytes) -> FullInvitation:
-        return decode(unseal(self.key, sealed, self.lookup_id), FullInvitation)
 
 
 def parse(typed: str) -> FullInvitation | ShortCode | Refusal:

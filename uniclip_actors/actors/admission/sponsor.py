@@ -18,15 +18,13 @@ from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import NO_SPACE, EngineError, ProtocolError
 from uniclip_actors.messages.events.admission import InvitationEnded
 from uniclip_actors.messages.mail.membership import MEMBERSHIP, Admit, Roster, Verdict
-from uniclip_actors.messages.mail.network import NETWORK, OfferAlias, WithdrawAlias
+from uniclip_actors.messages.mail.network import INVITATIONS_MAX, NETWORK, OfferAlias, WithdrawAlias
 from uniclip_actors.messages.operations.admission import Invitation, Refusal
 from uniclip_actors.messages.operations.membership import DECISION_FIRST, NOT_A_MEMBER
 from uniclip_actors.messages.wire import admission as wire
 from uniclip_actors.runtime.actor import Actor
 
 ATTEMPTS_MAX = 5
-INVITATIONS_MAX = 64
-"""Past this many, the oldest is forgotten, and so ends."""
 
 
 class State(StrEnum):
@@ -52,7 +50,7 @@ class Issued(Message, frozen=True):
     lookup_id: bytes
     space_id: str
     alias: bytes
-    """The invitation as its code opens it, until that is spent."""
+    """The invitation as its code opens it."""
     last_removal: str
     state: State = State.PENDING
     attempts: int = 0
@@ -112,13 +110,8 @@ class Sponsor:
         now_ms = self._actor.ports.clock.now_ms()
         for issued in self._issued.values():
             expires_at_ms = issued.invitation.expires_at_ms
-            if issued.state is State.PENDING and now_ms < expires_at_ms:
+            if issued.state is not State.REVOKED and now_ms < expires_at_ms:
                 self._actor.tell(NETWORK, OfferAlias(issued.lookup_id, issued.alias, expires_at_ms))
-
-    def alias_spent(self, lookup_id: bytes) -> None:
-        for issued in list(self._issued.values()):
-            if issued.lookup_id == lookup_id and issued.state is State.PENDING:
-                self._save(replace(issued, alias=b""))
 
     def follow_removals(self, roster: Roster) -> None:
         """A removed device has the passphrase, and may have seen any invitation from before."""
@@ -276,14 +269,18 @@ class Sponsor:
             self._end(issued, State.REVOKED)
 
     def _end(self, issued: Issued, state: State) -> None:
-        self._save(replace(issued, state=state))
-        self._actor.tell(NETWORK, WithdrawAlias(issued.lookup_id))
+        self._save(replace(issued, state=state, alias=b""))
+        if state is State.REVOKED:
+            self._actor.tell(NETWORK, WithdrawAlias(issued.lookup_id))
+        self.offer_aliases()
         user = issued.claim.device if issued.claim and state is State.CONSUMED else None
         self._actor.emit(InvitationEnded(state.value, user))
 
     def _save(self, issued: Issued) -> Issued:
         kept = tuple((self._issued | {issued.invitation.id: issued}).values())[-INVITATIONS_MAX:]
         self._store.save(Invitations(kept))
+        if len(self._issued) == INVITATIONS_MAX and issued.invitation.id not in self._issued:
+            self._actor.tell(NETWORK, WithdrawAlias(next(iter(self._issued.values())).lookup_id))
         self._issued = {each.invitation.id: each for each in kept}
         return issued
 

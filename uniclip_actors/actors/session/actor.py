@@ -44,13 +44,16 @@ class SessionSupervisor(Actor[Mail]):
         super().__init__(cell)
         self._profile = profile
         self._space: Space | None = None
+        self._told_of_space = False
         self._rendezvous_problem: Failure | None = None
         self._diagnoses: dict[str, op.DiagnoseNetwork] = {}
         store = Store(self, profile)
         self._stack = self.own(self.ports.network.open(self.post))
         self._directory = Directory(store)
         self._servers = Servers(store, self.ports.clock)
-        self._peers = Peers(self, self._bus, profile, self._stack, self._directory, self._servers)
+        self._peers = Peers(
+            self, self._bus, profile, self._stack, store, self._directory, self._servers
+        )
         self._builder = Builder(self, self._stack, store, self._peers, self._announce)
         self._builder.build()
 
@@ -99,7 +102,7 @@ class SessionSupervisor(Actor[Mail]):
                 peers.aliases.offer(message)
                 self._attend()
             case mail.WithdrawAlias(lookup_id):
-                peers.aliases.spend(lookup_id)
+                peers.aliases.withdraw(lookup_id)
                 self._attend()
             case port.AliasAsked(lookup_id, reply):
                 reply(peers.aliases.spend(lookup_id))
@@ -193,10 +196,11 @@ class SessionSupervisor(Actor[Mail]):
         """Tells the LAN, the rendezvous and every member where this device is."""
         self._peers.gossip.own_addresses = self._stack.addresses()
         self._peers.gossip.tell(self._peers.lines.values())
-        label = None
         if self._space:
-            label = discovery_label(self._space.secret, self._profile.device_id, self.ports.random)
-        self._stack.advertise(label)
+            own_id = self._profile.device_id
+            self._stack.advertise(discovery_label(self._space.secret, own_id, self.ports.random))
+        elif self._told_of_space:
+            self._stack.advertise(None)
         self.publish(mail.SessionState(self._builder.failure))
         self._attend()
         self._publish_concerns()
@@ -240,7 +244,7 @@ class SessionSupervisor(Actor[Mail]):
         self._publish_concerns()
 
     def _enter(self, space: Space | None) -> None:
-        before, self._space = self._space, space
+        before, self._space, self._told_of_space = self._space, space, True
         if before and space and before.generation == space.generation:
             return
         self._peers.caller.secret = space.secret if space else None

@@ -1,6 +1,7 @@
 """Short codes: the aliases that this device offers, and its searches for another's."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 from uniclip_actors.actors.session.dialling import Dial
 from uniclip_actors.actors.session.directory import Directory
 from uniclip_actors.actors.session.line import Line
-from uniclip_actors.crypto.sealing import derive
+from uniclip_actors.actors.session.store import Store
+from uniclip_actors.crypto.sealing import derive, unseal
 from uniclip_actors.messages.base import Message
+from uniclip_actors.messages.errors import EngineError, ProtocolError
 from uniclip_actors.messages.mail.network import (
+    INVITATIONS_MAX,
     AliasNotFound,
     AliasResolved,
-    AliasSpent,
     OfferAlias,
     ResolveAlias,
 )
@@ -41,35 +44,46 @@ class SearchTick(Message, frozen=True):
 
 
 class Aliases:
-    def __init__(self, actor: Actor[Any], stack: Stack, directory: Directory) -> None:
+    def __init__(self, actor: Actor[Any], stack: Stack, store: Store, directory: Directory) -> None:
         self._actor = actor
         self._stack = stack
+        self._store = store
         self._directory = directory
-        self.inviting_until_ms = 0
-        """An invitation outlasts its alias, which its joiner spends first."""
         self._offers: dict[bytes, OfferAlias] = {}
-        self._spent: set[bytes] = set()
+        self._spent: tuple[bytes, ...] = store.get("spent aliases", tuple[bytes, ...], ())
         self._searches: dict[bytes, Search] = {}
         self._dialled: set[str] = set()
         """The addresses that a search is dialling or has reached."""
 
+    @property
+    def inviting_until_ms(self) -> int:
+        """An invitation outlasts its alias, which its joiner spends first."""
+        return max((offer.expires_at_ms for offer in self._offers.values()), default=0)
+
     def offer(self, offer: OfferAlias) -> None:
-        if offer.sealed and offer.lookup_id not in self._spent:
-            self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
-        self.inviting_until_ms = max(self.inviting_until_ms, offer.expires_at_ms)
+        self._offers = {each.lookup_id: each for each in (*self._live_offers(), offer)}
+
+    def withdraw(self, lookup_id: bytes) -> None:
+        self._offers.pop(lookup_id, None)
 
     def offered(self) -> tuple[bytes, ...]:
-        return tuple(offer.lookup_id for offer in self._live_offers())
+        unspent = (x for x in self._live_offers() if x.sealed and x.lookup_id not in self._spent)
+        return tuple(offer.lookup_id for offer in unspent)
 
     def spend(self, lookup_id: bytes) -> bytes | None:
-        """Every lookup comes here, whichever way it came, so only the first gets anything."""
-        live = lookup_id in self.offered()
-        offer = self._offers.pop(lookup_id, None)
-        if not (offer and live):
+        """Every lookup comes here, whichever way it came, so only the first gets anything.
+
+        That is saved before the answer leaves, or a crash would allow a second.
+        """
+        if lookup_id not in self.offered():
             return None
-        self._spent.add(lookup_id)
-        self._actor.publish(AliasSpent(lookup_id))
-        return offer.sealed
+        spent = (*self._spent, lookup_id)[-INVITATIONS_MAX:]
+        try:
+            self._store.save("spent aliases", spent)
+        except EngineError:
+            return None
+        self._spent = spent
+        return self._offers[lookup_id].sealed
 
     def asked(self, line: Line, question: AskAlias) -> None:
         meant = (x for x in self.offered() if compare_digest(_proof(x, line), question.proof))
@@ -95,7 +109,9 @@ class Aliases:
         now_s = self._actor.ports.clock.monotonic_s()
         for search in self._searches.values():
             typed = [search.request.address] if search.request.address else []
-            for address in (*typed, *self._directory.nearby()[:_ADDRESSES_MAX]):
+            # Those not tried yet come first, so that a crowd of others hides nobody.
+            nearby = sorted(self._directory.nearby(), key=search.tried.__contains__)
+            for address in (*typed, *nearby[:_ADDRESSES_MAX]):
                 search.tried[address] = None
                 if address not in self._dialled:
                     self._dialled.add(address)
@@ -127,8 +143,10 @@ class Aliases:
         if (search := self._searches.get(lookup_id)) and sealed is None:
             search.denied = True
         elif search and sealed is not None:
-            del self._searches[lookup_id]
-            self._actor.publish(AliasResolved(lookup_id, sealed))
+            with suppress(ProtocolError):  # Anyone who is asked can answer, so the search goes on.
+                opened = unseal(search.request.key, sealed, lookup_id)
+                del self._searches[lookup_id]
+                self._actor.publish(AliasResolved(lookup_id, opened))
 
     def _live_offers(self) -> list[OfferAlias]:
         now_ms = self._actor.ports.clock.now_ms()

@@ -1,6 +1,7 @@
 """Where each device might be: typed, remembered, told by members, or discovered on the LAN."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -56,8 +57,8 @@ class Directory:
         if self._summary is None:
             entries = {device: self._entry(device) for device in self._members}
             self._summary = {
-                device: _newest(entry.told or entry.heard, entry.worked, ADDRESSES_MAX)
-                for device, entry in entries.items()
+                device: _newest(x.told or x.heard, filterfalse(_scoped, x.worked), ADDRESSES_MAX)
+                for device, x in entries.items()
             }
         return self._summary
 
@@ -89,6 +90,10 @@ class Directory:
     def nearby(self) -> list[str]:
         """The addresses of all that was discovered, whoever it is, the latest first."""
         return [each for addresses in reversed(self._discovered.values()) for each in addresses]
+
+    def link_local(self) -> list[str]:
+        """Those of `nearby` that no invitation can carry."""
+        return list(filter(_scoped, self.nearby()))[:ADDRESSES_MAX]
 
     def discovered(self, label: str, addresses: tuple[str, ...]) -> str | None:
         """Gives the member that was found, if it is one."""
@@ -129,6 +134,11 @@ class Directory:
             self._entries |= changes
             self._summary = None
             self._store.note("addresses", self._entries)
+
+
+def _scoped(address: str) -> bool:
+    """It names an interface of this machine, and so means nothing on another."""
+    return "%" in address
 
 
 def _newest(new: Iterable[str], old: Iterable[str], count: int) -> tuple[str, ...]:

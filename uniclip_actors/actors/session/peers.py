@@ -10,6 +10,7 @@ from uniclip_actors.actors.session.gossip import Gossip
 from uniclip_actors.actors.session.line import Line
 from uniclip_actors.actors.session.recovery import Evidence
 from uniclip_actors.actors.session.servers import Servers
+from uniclip_actors.actors.session.store import Store
 from uniclip_actors.actors.session.streams import Streams
 from uniclip_actors.actors.session.switchboard import Overdue, Switchboard
 from uniclip_actors.messages.base import Message, Wire
@@ -58,6 +59,7 @@ class Peers:
         bus: Bus,
         profile: Profile,
         stack: Stack,
+        store: Store,
         directory: Directory,
         servers: Servers,
     ) -> None:
@@ -65,7 +67,7 @@ class Peers:
         self.lines = self.switchboard.lines
         self.dialler = Dialler(actor, stack, self)
         self.streams = Streams(actor)
-        self.aliases = Aliases(actor, stack, directory)
+        self.aliases = Aliases(actor, stack, store, directory)
         self.caller = Caller(actor, stack, servers)
         self.gossip = Gossip(actor, profile.device_id, directory, servers, self.caller)
         self.evidence = Evidence()
@@ -209,7 +211,9 @@ class Peers:
 
     def addresses_of(self, device: str) -> list[str]:
         reach = self.reached.get(device)
-        given = (reach.address, *reach.routes.addresses) if reach else ()
+        given = (
+            (reach.address, *reach.routes.addresses, *self._directory.link_local()) if reach else ()
+        )
         return [*filter(None, given), *self._directory.addresses_of(device)]
 
     def dialling(self, device: str) -> None:

@@ -9,6 +9,8 @@ from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.values import Key
 
 ADDRESSES_MAX = 16
+INVITATIONS_MAX = 64
+"""Past this many, the oldest is forgotten, and so ends."""
 HostPort = Annotated[str, Meta(min_length=3, max_length=262)]
 Addresses = Annotated[tuple[HostPort, ...], Meta(max_length=ADDRESSES_MAX)]
 Url = Annotated[str, Meta(min_length=1, max_length=512)]
@@ -137,18 +139,14 @@ class Unreached(Notice, frozen=True):
 class OfferAlias(Message, frozen=True):
     """Gives `sealed` to the first who asks for `lookup_id`, on the LAN or at the rendezvous.
 
-    Aliases are kept in memory only, so they are offered again when the supervisor restarts.
+    The supervisor saves only which are spent, so they are offered again when it restarts.
     """
 
     lookup_id: bytes
     """32 bytes."""
     sealed: bytes
-    """At most 4 KiB. Empty once spent, to say only that the invitation is still open."""
+    """At most 4 KiB. Empty once the invitation is used, to say that its joiner may still call."""
     expires_at_ms: int
-
-
-class AliasSpent(Notice, frozen=True):
-    lookup_id: bytes
 
 
 class WithdrawAlias(Message, frozen=True):
@@ -162,13 +160,15 @@ class ResolveAlias(Message, frozen=True):
     """
 
     lookup_id: bytes
+    key: bytes
+    """Opens the right answer, which is sealed to the lookup id. Any other is ignored."""
     address: str | None = None
     rendezvous: str | None = None
 
 
 class AliasResolved(Notice, frozen=True):
     lookup_id: bytes
-    sealed: bytes
+    opened: bytes
 
 
 class AliasNotFound(Notice, frozen=True):
