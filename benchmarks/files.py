@@ -135,14 +135,22 @@ def text_during_a_transfer(run):
     ours = UniClip(a, b, displays)
     probe = run.enter_context(X11Probe(*displays))
     probe.warm_up()
-    count, source = run.scale(60, quick=5), sparse_file(run, run.scale(2 << 10, quick=512))
-    idle, busy = probe.times_ms((text(100) for _ in range(count)), gap_s=0.1), []
-    while len(busy) < count:
-        sending = ours.sender.spawn("send", source)
-        wait_for(ours.is_receiving, step_s=0.02)
-        while sending.poll() is None:
-            busy += probe.times_ms([text(100)], gap_s=0.1)
-        assert sending.returncode == 0
-        del busy[-1:]  # It may have been made after the end.
-        ours.clear()
-    run.record("text-during-transfer", ours=busy, idle=idle)
+    count, source = run.scale(30, quick=5), sparse_file(run, run.scale(2 << 10, quick=512))
+
+    def idle():
+        settle()
+        return probe.times_ms((text(100) for _ in range(count)), gap_s=0.1)
+
+    def busy():
+        times_ms = []
+        while len(times_ms) < count:
+            sending = ours.sender.spawn("send", source)
+            wait_for(ours.is_receiving, step_s=0.02)
+            while sending.poll() is None:
+                times_ms += probe.times_ms([text(100)], gap_s=0.1)
+            assert sending.returncode == 0
+            del times_ms[-1:]  # It may have been made after the end.
+            ours.clear()
+        return times_ms
+
+    run.compare("text-during-transfer", 3, ours=busy, idle=idle)

@@ -26,6 +26,9 @@ class Clock(Protocol):
         It stays away while other threads are busy, for `up_to_s` at most.
         """
 
+    def pace(self) -> None:
+        """Between chunks of a transfer: lets other work have the processor, at little cost."""
+
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         """Returns a function that cancels the call."""
 

@@ -1,6 +1,7 @@
 """The real clock, threads and disk. None of them keeps a thread that it does not need."""
 
 import heapq
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +21,9 @@ T = TypeVar("T")
 WORKER_IDLE_S = 20.0
 _BUSY_S = 0.000_02
 _STAY_AWAY_S = 0.001
+_PACE_S_MAX = 0.008
+_PACE_SHARE = 0.2
+"""The most of its time that a transfer gives up, in a process that is always busy."""
 
 
 class SystemThreads:
@@ -146,6 +150,12 @@ def _others_cpu_s() -> float:
     return time.process_time() - time.thread_time()
 
 
+class _Pace(threading.local):
+    others_s = 0.0
+    paid_s = 0.0
+    """The time up to which this thread has given up its share."""
+
+
 class SystemClock:
     def __init__(self, threads: SystemThreads) -> None:
         self._threads = threads
@@ -154,6 +164,7 @@ class SystemClock:
         self._calls: dict[int, Callable[[], None]] = {}
         self._numbers = count()
         self._ticking = False
+        self._paces = _Pace()
 
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
@@ -167,6 +178,19 @@ class SystemClock:
         # A paste lets go of the GIL at each system call, and would wait a slice to get it back.
         while time.monotonic() < until_s and _others_cpu_s() - others_s > _BUSY_S:
             others_s = _others_cpu_s()
+            time.sleep(_STAY_AWAY_S)
+
+    def pace(self) -> None:
+        # Not a lower priority: a starved thread that held the GIL would stall the whole engine.
+        if hasattr(os, "sched_yield"):
+            os.sched_yield()
+        pace = self._paces
+        pace.paid_s = max(pace.paid_s, time.monotonic() - _PACE_S_MAX / _PACE_SHARE)
+        while True:
+            before_s, pace.others_s = pace.others_s, _others_cpu_s()
+            if pace.others_s - before_s < _BUSY_S or pace.paid_s > time.monotonic():
+                return
+            pace.paid_s += _STAY_AWAY_S / _PACE_SHARE
             time.sleep(_STAY_AWAY_S)
 
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:

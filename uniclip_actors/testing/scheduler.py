@@ -31,7 +31,8 @@ class Scheduler:
         self._numbers = count()
 
     def call_later(self, delay_s: float, call: Callable[[], object]) -> None:
-        heapq.heappush(self._due, (self.now_s + max(0.0, delay_s), next(self._numbers), call))
+        due_s = self.now_s + delay_s if delay_s > 0 else self.now_s
+        heapq.heappush(self._due, (due_s, next(self._numbers), call))
 
     def step(self, until_s: float) -> bool:
         """Makes the next call. If none is due by `until_s`, moves there and gives False."""
@@ -96,7 +97,10 @@ class Process:
 
         self.call_later(self.scheduler.random.random() * _JOB_S, lambda: self._go(perform(), done))
 
-    def give_way(self) -> None:
+    def give_way(self, up_to_s: float = 0.0) -> None:
+        pass
+
+    def pace(self) -> None:
         pass
 
     def rest(self) -> None:
