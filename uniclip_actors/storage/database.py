@@ -209,6 +209,8 @@ class Database:
         from uniclip_actors.storage.pages import Pages
 
         self.checkpoint()
+        if not self.value("PRAGMA auto_vacuum") or log_of(self._path).stat().st_size:
+            raise RuntimeError("a scrub needs the store's page maps, and an empty log to replace")
         self._disconnect()
         try:
             with self._path.open("rb", buffering=16 * PAGE_BYTES) as file:
