@@ -84,6 +84,17 @@ def test_the_sponsors_clock_alone_judges_expiry(world, desk, laptop):
     assert isinstance(join(laptop, desk.execute(op.IssueInvitation()).code), op.Joined)
 
 
+def test_an_invitation_stays_expired_when_the_sponsors_clock_is_put_back(world, desk, laptop):
+    issued = desk.execute(op.IssueInvitation())
+    world.advance(301)
+    assert events.InvitationEnded("expired") in desk.events
+    desk.skew_clock(-3600)
+    desk.restart()
+
+    assert join(laptop, issued.invitation).reason == "expired"
+    assert join(laptop, issued.code).reason == "code_unknown"
+
+
 def test_a_wrong_passphrase_may_be_retried_four_times(desk, laptop, form):
     typed = getattr(desk.execute(op.IssueInvitation()), form)
 

@@ -7,7 +7,7 @@ from uniclip_actors.actors.admission.approach import CodeStretched, Progress, Pr
 from uniclip_actors.actors.admission.arrivals import Arrivals, PeerOverdue
 from uniclip_actors.actors.admission.invitation import ShortCode, parse
 from uniclip_actors.actors.admission.joiner import Joiner, RepeatDue
-from uniclip_actors.actors.admission.sponsor import CodeDrawn, Sponsor
+from uniclip_actors.actors.admission.sponsor import CodeDrawn, ExpiryDue, Sponsor
 from uniclip_actors.actors.admission.store import Store
 from uniclip_actors.actors.admission.surroundings import Surroundings
 from uniclip_actors.messages.errors import EngineError
@@ -57,6 +57,7 @@ Mail = (
     | Abandoned
     | Restarted
     | CodeDrawn
+    | ExpiryDue
     | RepeatDue
     | PeerOverdue
 )
@@ -115,6 +116,8 @@ class Admission(Actor[Mail]):
                     self.finish(operation_id, self._sponsor.issue(message))
                 except EngineError as error:
                     self.finish(operation_id, error.failure)
+            case ExpiryDue(invitation_id):
+                self._sponsor.expire(invitation_id)
             case RepeatDue():
                 self._joiner.repeat_due(message)
             case PeerOverdue(operation_id):

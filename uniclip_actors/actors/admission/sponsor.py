@@ -4,6 +4,7 @@ This side decides who may ask the ledger. Every answer from Candidate to Commit 
 so a repeated message gets the same reply, and a crash here cannot leave half a member.
 """
 
+from contextlib import suppress
 from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, assert_never
@@ -28,11 +29,11 @@ ATTEMPTS_MAX = 5
 
 
 class State(StrEnum):
-    """Expiry needs no commit: it follows from the clock."""
-
     PENDING = "pending"
     CONSUMED = "consumed"
     REVOKED = "revoked"
+    EXPIRED = "expired"
+    """The clock alone expires an invitation. Saving that keeps it so if the clock is put back."""
 
 
 class Claim(Message, frozen=True):
@@ -68,6 +69,10 @@ class CodeDrawn(Message, frozen=True):
     alias: Alias
 
 
+class ExpiryDue(Message, frozen=True):
+    invitation_id: bytes
+
+
 class _Login(NamedTuple):
     asked: wire.Login
     server: opaque.ServerLogin
@@ -81,6 +86,9 @@ class Sponsor:
         saved = store.load(Invitations) or Invitations()
         self._issued = {each.invitation.id: each for each in saved.issued}
         self._logins: dict[str, _Login] = {}
+        for issued in saved.issued:
+            if issued.state is State.PENDING:
+                self._await_expiry(issued.invitation)
         self.offer_aliases()
 
     def draw_code(self, operation_id: str, lifetime_s: int) -> None:
@@ -103,6 +111,7 @@ class Sponsor:
         lookup_id, sealed = drawn.alias.lookup_id, drawn.alias.seal(invitation, ports.random)
         removal = _last_removal(around.roster)
         self._save(Issued(invitation, drawn.code, lookup_id, around.space.id, sealed, removal))
+        self._await_expiry(invitation)
         self.offer_aliases()
         return Invitation(drawn.code.text(), invitation.text(), expires_at_ms)
 
@@ -110,8 +119,13 @@ class Sponsor:
         now_ms = self._actor.ports.clock.now_ms()
         for issued in self._issued.values():
             expires_at_ms = issued.invitation.expires_at_ms
-            if issued.state is not State.REVOKED and now_ms < expires_at_ms:
+            if issued.state in (State.PENDING, State.CONSUMED) and now_ms < expires_at_ms:
                 self._actor.tell(NETWORK, OfferAlias(issued.lookup_id, issued.alias, expires_at_ms))
+
+    def expire(self, invitation_id: bytes) -> None:
+        if (issued := self._issued.get(invitation_id)) and issued.state is State.PENDING:
+            with suppress(EngineError):  # On a full disk, the clock still says so.
+                self._end(issued, State.EXPIRED)
 
     def follow_removals(self, roster: Roster) -> None:
         """A removed device has the passphrase, and may have seen any invitation from before."""
@@ -247,7 +261,8 @@ class Sponsor:
     def _lapse(self, issued: Issued) -> Refusal | None:
         if issued.state is State.REVOKED:
             return Refusal.TOO_MANY_ATTEMPTS if issued.attempts >= ATTEMPTS_MAX else Refusal.REVOKED
-        if self._actor.ports.clock.now_ms() >= issued.invitation.expires_at_ms:
+        now_ms = self._actor.ports.clock.now_ms()
+        if issued.state is State.EXPIRED or now_ms >= issued.invitation.expires_at_ms:
             return Refusal.EXPIRED
         space = self._around.space
         return None if space and space.id == issued.space_id else Refusal.SPONSOR_LEFT
@@ -268,9 +283,13 @@ class Sponsor:
         if issued.state is State.PENDING and issued.attempts >= ATTEMPTS_MAX:
             self._end(issued, State.REVOKED)
 
+    def _await_expiry(self, invitation: FullInvitation) -> None:
+        left_ms = invitation.expires_at_ms - self._actor.ports.clock.now_ms()
+        self._actor.after(max(0, left_ms) / 1000, ExpiryDue(invitation.id))
+
     def _end(self, issued: Issued, state: State) -> None:
         self._save(replace(issued, state=state, alias=b""))
-        if state is State.REVOKED:
+        if state is not State.CONSUMED:
             self._actor.tell(NETWORK, WithdrawAlias(issued.lookup_id))
         self.offer_aliases()
         user = issued.claim.device if issued.claim and state is State.CONSUMED else None
