@@ -165,10 +165,29 @@ def test_watch_prints_an_event_a_line_and_ends_quietly_on_ctrl_c(desk):
     assert watch.stderr.read().strip() == b""
 
 
+def test_a_passphrase_from_a_file_may_have_a_byte_order_mark_and_blank_lines(desk):
+    desk.run("unlock", env={"UNICLIP_PASSPHRASE": f"\ufeff{PASSPHRASE}\r\n \r\n"})
+    assert "passphrase" in desk.fails("unlock", env={"UNICLIP_PASSPHRASE": f"{PASSPHRASE} "})
+
+
+def test_a_filter_before_clear_is_refused_and_not_ignored(desk):
+    entry = desk.json("copy", "not an image")["id"]
+    assert desk.attempt("history", "--kind", "image", "clear", "--yes").returncode == 2
+    assert desk.json("history", "--json", "show", entry)["entry"]["preview"] == "not an image"
+
+
+def test_mistakes_with_entries_are_named(desk):
+    entry = desk.json("copy", "to be tagged")["id"]
+    assert "at most 32" in desk.fails("tag", entry, *map(str, range(33)))
+    assert "no entry" in desk.fails("deliveries", "123")
+
+
 def test_settings_take_values_as_people_type_them(desk):
     excluded = "capture.excluded_applications"
     assert desk.json("settings", "set", excluded, "KeePassXC, 1") == {excluded: ["KeePassXC", "1"]}
     for key, typed, value in [
+        (excluded, "KeePassXC\r\nBitwarden\r\n", ["KeePassXC", "Bitwarden"]),
+        (excluded, '\ufeff["a,b"]', ["a,b"]),
         (excluded, "none", []),
         ("network.rendezvous", "None", ""),
         ("files.automatic_bytes_max", "1.5 GiB", 3 << 29),
@@ -180,6 +199,13 @@ def test_settings_take_values_as_people_type_them(desk):
     assert desk.json("settings", "get", "sync.files") is False
     assert "did you mean sync.files?" in desk.fails("settings", "set", "sync.file", "on")
     assert "nothing was changed" in desk.fails("settings", "set", "sync.files", "perhaps")
+    for key, typed, advice in [
+        (excluded, '// mine\n["KeePassXC"]', "a JSON list"),
+        ("sync.catch_up", "al", "all or newest"),
+        ("history.keep_days", "30d", "a whole number from 0"),
+        ("network.rendezvous", "clip.example.org", "https://"),
+    ]:
+        assert advice in desk.fails("settings", "set", key, typed)
     assert "too large" in desk.fails("settings", "set", "files.grace_s", "9" * 30)
     assert desk.json("settings", "get")["sync.files"] is False
 

@@ -140,7 +140,10 @@ def deliveries(entry: str | None) -> None:
         if (active := core.call(QueryActiveClipboard())) is None:
             raise core.Failed(_WHY_UNAVAILABLE[Unavailable.NOTHING_ACTIVE])
         entry = active.entry_id
-    found = core.call(QueryDeliveries(entry))
+    if not (found := core.call(QueryDeliveries(entry))):
+        from uniclip_actors.messages.operations.history import QueryEntry
+
+        core.call(QueryEntry(entry))  # A mistyped id fails here.
     core.show(found, *_delivery_table(found))
 
 

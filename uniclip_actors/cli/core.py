@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -218,8 +219,9 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def given_passphrase(variable: str = PASSPHRASE_VARIABLE) -> str | None:
-    """A variable that was read from a file may end in a line break, which nobody could type."""
-    return _checked(os.environ.get(variable, "").rstrip("\r\n")) or None
+    """A variable that was read from a file may have a byte-order mark and blank lines after it."""
+    given = os.environ.get(variable, "").removeprefix("\ufeff")
+    return _checked(re.sub(r"[\r\n]\s*\Z", "", given)) or None
 
 
 def passphrase(
@@ -246,7 +248,7 @@ def device_name(given: str | None) -> str:
 
         return socket.gethostname().partition(".")[0][:64] or "device"
     if not 1 <= len(given.strip()) <= 64:
-        raise click.BadParameter("a name has 1 to 64 characters.", param_hint="--name")
+        raise click.BadParameter("a device's name has 1 to 64 characters.")
     return given.strip()
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from uniclip_actors.cli import content, core, listing
 from uniclip_actors.cli.listing import counted
-from uniclip_actors.messages.entries import EntryFilter
+from uniclip_actors.messages.entries import TAGS_MAX, EntryFilter
+from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import history as op
 from uniclip_actors.messages.operations.clipboard import Unavailable
 
@@ -30,12 +32,17 @@ def as_handle(text: str) -> str:
 @listing.filter_options
 def history(limit: int, cursor: str | None, lines: bool, wanted: EntryFilter) -> None:
     """List what was copied, newest first."""
-    if click.get_current_context().invoked_subcommand is None:
-        page = core.call(op.ListHistory(limit, cursor, wanted))
-        empty = "History is empty." if wanted == EntryFilter() else "No entry passes the filters."
-        listing.show_entries(page.entries, page.next, lines=lines, empty=empty)
-        if not page.next:
-            _warn_of_trouble()
+    context = click.get_current_context()
+    if subcommand := context.invoked_subcommand:
+        # `history --kind image clear` must not clear everything.
+        if ParameterSource.COMMANDLINE in map(context.get_parameter_source, context.params):
+            raise click.UsageError(f"Filters and pages are for the list, and not for {subcommand}.")
+        return
+    page = core.call(op.ListHistory(limit, cursor, wanted))
+    empty = "History is empty." if wanted == EntryFilter() else "No entry passes the filters."
+    listing.show_entries(page.entries, page.next, lines=lines, empty=empty)
+    if not page.next:
+        _warn_of_trouble()
 
 
 def _warn_of_trouble() -> None:
@@ -172,6 +179,8 @@ def unpin(entry_id: str) -> None:
 @click.option("--remove", is_flag=True, help="Take the tags off instead.")
 def tag(entry_id: str, names: tuple[str, ...], remove: bool) -> None:
     """Tag an entry, which also keeps it from expiring."""
+    if len(names) > TAGS_MAX:
+        raise EngineError(op.INVALID_TAG)
     change = op.TagEntry(entry_id, remove=names) if remove else op.TagEntry(entry_id, add=names)
     entry = core.call(change)
     core.show(entry, f"Tags: {', '.join(entry.tags) or 'none'}.")

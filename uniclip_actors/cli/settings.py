@@ -11,8 +11,9 @@ import msgspec
 
 from uniclip_actors.cli import core
 from uniclip_actors.cli.history import agreed_expiry
+from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations.history import ConfirmRetention
-from uniclip_actors.messages.operations.space import QuerySettings, UpdateSettings
+from uniclip_actors.messages.operations.space import INVALID_SETTING, QuerySettings, UpdateSettings
 
 _PAUSED_UNTIL = "capture.paused_until_ms"
 _FOR_EVER_MS = (1 << 53) - 1
@@ -56,8 +57,13 @@ def set_(key: str, value: str, yes: bool) -> None:
     if key not in every:
         raise _unknown(key, every)
     changes, is_retention = {key: _parse(key, value, every[key])}, key.startswith("history.")
-    expiring = agreed_expiry(changes, yes) if is_retention else 0
-    changed = core.call(UpdateSettings(changes))[key]
+    try:
+        expiring = agreed_expiry(changes, yes) if is_retention else 0
+        changed = core.call(UpdateSettings(changes))[key]
+    except EngineError as error:
+        if error.failure != INVALID_SETTING:
+            raise
+        raise core.Failed(f"{key} takes {_described(key)}; nothing was changed.") from None
     if expiring:
         core.call(ConfirmRetention(expiring))
     core.show({key: changed}, f"{key} is {_as_text(changed) or 'none'}.")
@@ -88,12 +94,12 @@ def resume() -> None:
 
 def _parse(key: str, text: str, current: object) -> Any:
     """The current value says how to read the new one. The engine checks it."""
-    word = text.strip()
+    word = text.removeprefix("\ufeff").strip()
     nothing = word.lower() in ("null", "none")
     if isinstance(current, bool):
         return _SWITCHES.get(word.lower(), word)
-    if isinstance(current, list | tuple) and not word.startswith("["):
-        return [] if nothing else [item.strip() for item in word.split(",") if item.strip()]
+    if isinstance(current, list | tuple) and not re.search(r'[\["]', word):
+        return [] if nothing else list(filter(None, map(str.strip, re.split("[,\r\n]", word))))
     if isinstance(current, str):
         return "" if nothing else word
     unit = next((size for name, size in _SIZE_UNITS.items() if name in key), None)
@@ -104,6 +110,30 @@ def _parse(key: str, text: str, current: object) -> Any:
         return None if nothing else msgspec.json.decode(word)
     except (msgspec.DecodeError, RecursionError):
         return word or None
+
+
+def _described(key: str) -> str:
+    from msgspec import inspect
+
+    from uniclip_actors.messages.settings import Settings
+
+    shape = inspect.type_info(Settings)
+    for name in key.split("."):
+        if isinstance(shape, inspect.StructType):
+            (shape,) = (each.type for each in shape.fields if each.name == name)
+    match shape:
+        case inspect.BoolType():
+            return "on or off"
+        case inspect.LiteralType(values=values):
+            return " or ".join(map(str, values))
+        case inspect.IntType(ge=int(least), le=most):
+            return f"a whole number from {least}" + (f" to {most}" if most else "")
+        case inspect.IntType():
+            return "a whole number"
+        case inspect.StrType():
+            return "a URL that starts with https:// or http://, or none"
+        case _:
+            return "a list with commas, a JSON list, or none"
 
 
 def _as_text(value: object) -> str:
