@@ -6,8 +6,11 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from tests.history.support import copy, noise, snapshot
+from uniclip_actors.actors.bin.journal import Job
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.codec import decode
+from uniclip_actors.messages.errors import DISK_FULL, EngineError
 from uniclip_actors.storage.database import Database
 from uniclip_actors.storage.vault import Vault
 
@@ -94,6 +97,34 @@ def test_purges_among_many_entries_leave_no_trace_either(world, examiner):
         assert examiner.places_holding(desk, secrets[:1]) >= {"history", "search"}
         desk.execute(op.DeleteEntries(tuple(map(ids.get, victims)), forever=True))
         assert examiner.places_holding(desk, secrets) == set()
+
+
+def test_a_purge_is_not_done_until_the_bins_own_journal_is_clean(
+    world, examiner, tmp_path, monkeypatch
+):
+    def scrub(store, real=Database.scrub):
+        if store._path.name == "bin.db":
+            raise EngineError(DISK_FULL)
+        real(store)
+
+    desk = world.founded("desk")
+    (file := tmp_path / "report").write_bytes(b"figures")
+    entry_id = desk.execute(op.SendFiles((str(file),))).entry_id
+    world.advance(30)
+    examiner.sealed.clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "scrub", scrub)
+        receipt = desk.execute(op.DeleteEntries((entry_id,), forever=True))
+    (digest,) = decode(
+        next(it for it, _ in examiner.sealed if b"Job" in it), Job
+    ).targets.files.values()
+    assert (receipt.outcome, examiner.places_holding(desk, [digest])) == (
+        "pending_recovery",
+        {"bin"},
+    )
+    world.advance(5)
+    assert desk.execute(op.ListBinReceipts())[0].outcome == "success"
+    assert examiner.places_holding(desk, [digest]) == set()
 
 
 def test_a_purge_reaches_the_stores_that_were_set_aside(world, examiner, tmp_path):

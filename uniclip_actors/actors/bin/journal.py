@@ -35,6 +35,8 @@ class Phase(IntEnum):
     ERASING = 4
     CONVERGING = 5
     """Every resource has its receipt, and the fences are coming down."""
+    RELEASED = 6
+    """Only the job's own earlier rows still hold the digests of its files."""
 
 
 class Job(Message, frozen=True):
@@ -91,9 +93,8 @@ class Journal:
             self._put(receipt, None)
             sql = "DELETE FROM journal WHERE at_ms < ? AND +job IS NULL"
             self.db.execute(sql, receipt.at_ms - RECEIPT_MS)
-        job = self.jobs.pop(receipt.operation_id, None)
-        if job and (job.targets.files or receipt.entries > _LARGE_JOB):
-            self.db.scrub()  # The job held the files' digests, or took much room.
+        if self.jobs.pop(receipt.operation_id, None) and receipt.entries > _LARGE_JOB:
+            self.db.checkpoint()  # The job took much room.
         return receipt
 
     def _put(self, receipt: BinReceipt, job: bytes | None) -> None:

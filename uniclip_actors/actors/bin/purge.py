@@ -30,6 +30,8 @@ class Purges:
         return await self._erase(job, restarts)
 
     async def resume(self, job: Job, *, accept_changes: bool) -> BinReceipt:
+        if job.phase is Phase.RELEASED:
+            return self._succeed(job)
         restarts = self._owners.restarts
         job = await self._sparing_shared(job)
         holdings = await self._owners.take(Step.FENCE, job.targets)
@@ -56,6 +58,14 @@ class Purges:
         await self._owners.erase_set_aside(*holders)
         job = self._advance(job, Phase.CONVERGING)
         await self._owners.take(Step.RELEASE, job.targets)
+        if job.targets.files:
+            targets = replace(job.targets, files={}, shared_digests=())
+            job = self._advance(replace(job, targets=targets, manifest=()), Phase.RELEASED)
+        return self._succeed(job)
+
+    def _succeed(self, job: Job) -> BinReceipt:
+        if job.phase is Phase.RELEASED:
+            self._journal.db.scrub()
         return self._journal.finish(job.receipt, BinOutcome.SUCCESS)
 
     async def _sparing_shared(self, job: Job) -> Job:
