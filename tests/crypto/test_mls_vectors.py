@@ -99,6 +99,23 @@ def test_messages_parse_and_encode_again(load):
             assert encode_proposal(parse_in(SUITE_3, data, read_proposal)) == data
 
 
+def test_group_infos_and_public_commits_parse_and_encode_again(load, monkeypatch):
+    monkeypatch.setattr(commit, "read_proposal", read_reference)
+    monkeypatch.setattr(schedule, "require", lambda *_: None)  # These groups have extensions.
+    for case in load("messages", 100):
+        info = parse_in(SUITE_3, case.mls_group_info[4:], welcome.GroupInfo.read)
+        assert info.signed.startswith(info.context.encode()[:-1])
+        assert info.signed + vector(info.signature) == case.mls_group_info[4:]
+        sent = parse_in(SUITE_3, case.public_message_commit[4:], commit.Commit.read)
+        encoded = sent.draft.message(sent.confirmation_tag, None) + vector(sent.membership_tag)
+        assert encoded == case.public_message_commit
+
+
+def read_reference(reader, _):
+    reader.expect(b"\x02", "not a reference")
+    return reader.vector()
+
+
 def test_key_schedule(load, monkeypatch):
     (case,) = load("key-schedule", 1)
     assert len(case.epochs) == 5
@@ -110,6 +127,7 @@ def test_key_schedule(load, monkeypatch):
         assert joiner == v.joiner_secret
         monkeypatch.setattr(schedule, "NO_SECRET", v.psk_secret)
         epoch = Epoch.begin(context, schedule.member_secret(joiner))
+        assert suite.expand(schedule.member_secret(joiner), "welcome") == v.welcome_secret
         init_secret = epoch.init_secret
         assert init_secret == v.init_secret
         assert epoch.authenticator == v.epoch_authenticator
@@ -125,7 +143,7 @@ def test_transcript_hashes(load, monkeypatch):
     (case,) = load("transcript-hashes", 1)
     reader = Reader(case.authenticated_content + vector(bytes(32)))  # It has no membership tag.
     reader.expect(WireFormat.PUBLIC_MESSAGE.to_bytes(2), "not public")
-    monkeypatch.setattr(commit, "read_proposal", lambda item, _: (item.take(1), item.vector()))
+    monkeypatch.setattr(commit, "read_proposal", read_reference)
     sent = commit.Commit.read(reader, SUITE_3)
     digests = []
 
