@@ -204,7 +204,7 @@ def test_a_damaged_manifest_is_named_as_such_and_left_alone(world, damage):
     manifest.write_bytes(damage(whole))
     a.restart()
     for operation in (op.Unlock(PASSPHRASE), op.CreateSpace("a", PASSPHRASE)):
-        assert code_of(a, operation) == "storage_damaged"
+        assert code_of(a, operation) == "manifest_damaged"
     assert "damaged" in a.execute(op.QueryStatus()).concerns[0]
     manifest.write_bytes(whole)
     a.restart()

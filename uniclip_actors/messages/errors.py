@@ -119,7 +119,7 @@ STORE_RENEWED = Failure(
     retryable=True,
 )
 MANIFEST_DAMAGED = Failure(
-    "storage_damaged",
+    "manifest_damaged",
     Category.INTERNAL,
     "The profile's manifest, which holds its keys, is damaged or missing; put back a copy of it,"
     " or start again with a factory reset.",
