@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import pykka
 import pytest
 
 from tests.support.daemons import free_port
@@ -193,3 +194,11 @@ def test_a_device_that_does_not_listen_yet_still_holds_its_port(tmp_path):
         assert first.execute(op.QueryStatus()).listening_port == config.listen[1]
     on_the_port("second").close()
     on_the_port("third").close()
+
+
+def test_a_host_that_stops_all_its_own_pykka_actors_leaves_the_engine_running(tmp_path):
+    engine = start(tmp_path)
+    engine.execute(CREATE)
+    pykka.ActorRegistry.stop_all()
+    assert engine.submit(op.SendText("hello")).wait(20).entry_id
+    engine.close()

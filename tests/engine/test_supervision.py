@@ -6,6 +6,7 @@ from uniclip_actors import EngineError
 from uniclip_actors.engine import ROLES
 from uniclip_actors.messages import catalog, events
 from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.mail.engine import Restarted
 from uniclip_actors.testing import PASSPHRASE, World
 
 ACTORS = ["engine", *(role.actor.address.name for role in ROLES)]
@@ -155,3 +156,15 @@ def test_a_malformed_operation_is_refused_before_any_actor_sees_it(world, operat
     with pytest.raises(EngineError) as raised:
         world.founded("a").submit(operation)
     assert raised.value.code == "invalid_operation"
+
+
+def test_an_operation_that_ends_while_it_waits_in_a_mailbox_is_not_carried_out(world):
+    a = world.founded("a")
+    entry_id = a.execute(op.SendText("text")).entry_id
+    for _ in range(200):
+        a.engine.bus.post("history", Restarted("nobody"), "host", None)
+    pending = a.submit(op.PinEntry(entry_id))
+    pending.cancel()
+    world.advance(1)
+    assert [end.outcome for end in ends(a, pending)] == ["cancelled"]
+    assert not a.execute(op.QueryEntry(entry_id)).entry.pinned

@@ -247,3 +247,18 @@ def test_a_damaged_page_costs_only_its_own_entries(world, desk, tmp_path):
     path.unlink()
     desk.restart()
     assert desk.execute(op.RestoreBackup(backup, "passphrase")).added == readable + 1
+
+
+def test_a_malformed_or_absurd_picture_has_no_thumbnail_and_harms_nothing(desk):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "maker"
+    Image.new("RGB", (30, 20)).save(photo := BytesIO(), "JPEG", exif=exif)
+    text_as_resolution = photo.getvalue().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02")
+    Image.new("1", (1_000_000, 1)).save(thread := BytesIO(), "PNG")
+
+    def thumbnail(data):
+        return desk.execute(op.ReadThumbnail(copy(desk, snapshot(png=data))))
+
+    assert thumbnail(photo.getvalue()).width == 30
+    assert thumbnail(text_as_resolution) is Unavailable.NOT_APPLICABLE
+    assert thumbnail(thread.getvalue()) is Unavailable.NOT_APPLICABLE

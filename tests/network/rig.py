@@ -105,6 +105,7 @@ class Station:
 
     def execute(self, operation):
         operation_id = str(len(self.mail))
+        self.bus.awaited.add(operation_id)
         self.tell(Request(operation_id, operation))
         (finished,) = self.rig.until(
             lambda: [each for each in self.received(Finished) if each.id == operation_id]

@@ -55,6 +55,10 @@ class Actor(Generic[M]):
         """A few words for the console, from memory: counts and states only."""
         return ""
 
+    def is_saving(self) -> bool:
+        """While it is, a stop waits, and mail is still received. A failure does not wait."""
+        return False
+
     def interrupt(self) -> None:
         """The actor is ending and will receive nothing more: make its workers return soon."""
 
@@ -66,6 +70,10 @@ class Actor(Generic[M]):
     def ending(self) -> bool:
         """A long job checks this between its slices."""
         return self._cell.ending
+
+    def is_awaited(self, operation_id: str) -> bool:
+        """Checked before a step that takes effect, if it comes after a wait. Any thread may ask."""
+        return operation_id in self._bus.awaited
 
     def own(self, resource: C) -> C:
         """Closes `resource` when the actor ends, after its workers unless one is stuck."""

@@ -27,6 +27,8 @@ class Bus:
         self.recorder = Recorder(clock)
         self.lock = RLock()
         """Held while several actors start, so that none can tell another too early."""
+        self.awaited: set[str] = set()
+        """The operations that an owner was given and that have not ended. The root writes it."""
         self._clock = clock
         self._inboxes: dict[str, Inbox] = {}
         self._readers: dict[type, list[str]] = {}

@@ -43,6 +43,7 @@ class Environment:
 class Behaviour(Protocol):
     def receive(self, message: Any) -> None: ...
     def summary(self) -> str: ...
+    def is_saving(self) -> bool: ...
     def interrupt(self) -> None: ...
     def survive(self, failure: Failure) -> bool: ...
 
@@ -89,6 +90,7 @@ class Cell:
         self._jobs = 0
         self._timers: dict[int, Callable[[], None]] = {}
         self._timer_numbers = count()
+        self._should_stop = False
         self._ended = False
         with self._bus.lock:
             self._inbox = environment.ports.threads.open_inbox(name, self._deliver)
@@ -156,6 +158,8 @@ class Cell:
                 gauges.summary = self._actor.summary()
         except Exception as error:
             self._recover(message, error)
+        if self._should_stop and not (self.ending or (self._actor and self._actor.is_saving())):
+            self._begin_end()
         ended_s = self._clock.monotonic_s()
         gauges.handling = None
         gauges.handled += 1
@@ -178,7 +182,7 @@ class Cell:
                 if self.name != ENGINE.name:
                     self._bus.post(ENGINE.name, ChildStarted(self.name), self.name, None)
             case Stop():
-                self._begin_end()
+                self._should_stop = True
             case Fail(reason):
                 raise EngineError(reason)
             case Kill():
@@ -190,6 +194,8 @@ class Cell:
             case WorkReturned(outcome):
                 if outcome is not None and self._actor:
                     self._actor.receive(outcome)
+            case Request() if message.id not in self._bus.awaited:
+                pass  # Its host has been told that it was cancelled, or ran out of time.
             case _ if self._actor:
                 self._actor.receive(message)
 

@@ -21,7 +21,8 @@ T = TypeVar("T")
 WORKER_IDLE_S = 20.0
 _BUSY_S = 0.000_02
 _STAY_AWAY_S = 0.001
-_PACE_S_MAX = 0.008
+_PACE_STEP_S = 0.002
+_PACE_S_MAX = 0.012
 _PACE_SHARE = 0.2
 """The most of its time that a transfer gives up, in a process that is always busy."""
 
@@ -126,6 +127,9 @@ class _Mailbox(pykka.ThreadingActor):
     def on_start(self) -> None:
         threading.current_thread().name = self._name
         self._enlist()
+        # The registry is the whole process's. A host that uses pykka too would stop these actors
+        # with its own `stop_all`, and the engine could then never answer or shut down.
+        pykka.ActorRegistry.unregister(self.actor_ref)
 
     def on_receive(self, message: list[Any]) -> None:
         # pykka holds on to a message until the next one comes. Emptying the wrapper frees a clip.
@@ -190,8 +194,8 @@ class SystemClock:
             before_s, pace.others_s = pace.others_s, _others_cpu_s()
             if pace.others_s - before_s < _BUSY_S or pace.paid_s > time.monotonic():
                 return
-            pace.paid_s += _STAY_AWAY_S / _PACE_SHARE
-            time.sleep(_STAY_AWAY_S)
+            pace.paid_s += _PACE_STEP_S / _PACE_SHARE
+            time.sleep(_PACE_STEP_S)
 
     def call_later(self, delay_s: float, call: Callable[[], None]) -> Callable[[], None]:
         number = next(self._numbers)

@@ -51,14 +51,16 @@ class Active:
 
     def advance(self, activation: Activation, snapshot: Snapshot | None) -> None:
         """The system clipboard has held this clip. It becomes active unless a newer one is."""
-        if self.would_take(activation.stamp):
+        if self.would_take(activation.stamp) or self.register == Register(activation.stamp):
             self.register, self.snapshot = Register(activation.stamp, activation), snapshot
             if is_in_future(self._highest_ms, self._actor.ports.clock.now_ms()):
                 self._highest_ms = 0
             self._highest_ms = max(self._highest_ms, activation.at_ms)
 
-    def go_private(self) -> None:
+    def go_private(self) -> Stamp:
+        """The clipboard holds something unshared. A clip with the stamp given may replace it."""
         self.register, self.snapshot = Register(self.next_stamp()), None
+        return self.register.stamp
 
     def saved(self, capture_id: str, entry_id: str) -> None:
         if self.register.holds(capture_id):
@@ -68,12 +70,15 @@ class Active:
 
     def forget(self, entry_ids: tuple[str, ...]) -> None:
         if self.register.entry_id in entry_ids:
-            self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
+            self._mark_deleted()
 
     def refused(self, capture_id: str) -> None:
         """History had this copy's retraction before the copy itself."""
         if self.register.holds(capture_id):
-            self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
+            self._mark_deleted()
+
+    def _mark_deleted(self) -> None:
+        self.register, self.snapshot = Register(self.register.stamp, deleted=True), None
 
     def lasting_register(self) -> Register:
         """The register as it should be after a crash. A clip counts once history has it."""

@@ -7,6 +7,7 @@ from uniclip_actors.actors.clipboard.active import Active, PassOnDue
 from uniclip_actors.actors.clipboard.archive import Archive, Memo, SaveDue
 from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
 from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
+from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.files import Files
 from uniclip_actors.actors.clipboard.journal import CommitDue, Journal
 from uniclip_actors.actors.clipboard.outbox import Outbox
@@ -90,15 +91,16 @@ class ClipboardSync(Actor[Mail]):
         self._bulk = Bulk(self)
         self._files = files = Files(self, questions)
         self._active = active = Active(self, store, peers)
-        self._outbox = outbox = Outbox(self, store, peers, archive)
-        self._sending = Sending(self, peers, archive, active, outbox, files)
+        self._deliveries = deliveries = Deliveries(self, store, peers)
+        self._outbox = outbox = Outbox(self, store, peers, archive, deliveries)
+        self._sending = Sending(self, peers, archive, active, outbox, deliveries, files)
         self._board = board = self.own(self._sending.board)
         self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk, files)
         self._recall = Recall(self, archive, active, outbox, self._sending, files)
         self._purging = Purging(self, outbox, self._erase)
         self._watching = False
         self._in_use: EntriesInUse | None = None
-        self._journal = Journal(self, store, archive, active, outbox)
+        self._journal = Journal(self, store, archive, active, outbox, deliveries)
         self._is_repaired = False
         self.put_off_all_but(MemosRead, Restarted, Failing)
         archive.read_memos(self._repair)
@@ -166,11 +168,14 @@ class ClipboardSync(Actor[Mail]):
                 assert_never(message)
 
     def summary(self) -> str:
-        return f"{len(self._outbox.parcels())} owed, {len(self._receiving)} arriving"
+        return f"{len(list(self._outbox.owed()))} owed, {len(self._receiving)} arriving"
 
     def finish(self, operation_id: str, result: object = None) -> None:
         self._purging.end_use(operation_id)
         super().finish(operation_id, result)
+
+    def is_saving(self) -> bool:
+        return self._sending.digesting > 0
 
     def interrupt(self) -> None:
         self._bulk.interrupt()
@@ -197,7 +202,7 @@ class ClipboardSync(Actor[Mail]):
             case op.QueryActiveClipboard():
                 self.finish(id, self._active.view())
             case op.QueryDeliveries(entry_id):
-                self.finish(id, self._outbox.deliveries(entry_id))
+                self.finish(id, self._deliveries.of(entry_id))
             case _:
                 assert_never(operation)
 
@@ -230,11 +235,11 @@ class ClipboardSync(Actor[Mail]):
     def _follow_roster(self, roster: Roster) -> None:
         if roster.space_id != self._peers.space_id:
             return
-        self._peers.roster = roster.peers
+        self._peers.take_roster(roster.peers)
         self._outbox.drop_former_members()
         if not self._watching:  # Any sooner, and a copy would have no audience.
             self._watching = True
-            self._board.watch(self._sending.is_private)
+            self._board.watch(self._sending.privacy.is_private)
 
     def _follow_presence(self, presence: Presence) -> None:
         old, self._peers.presence = self._peers.presence.content, presence
@@ -266,8 +271,6 @@ class ClipboardSync(Actor[Mail]):
     def _forget(self, entry_ids: tuple[str, ...]) -> None:
         self._active.forget(entry_ids)
         self._outbox.forget(entry_ids)
-        with self._store.database.transaction():
-            self._store.forget(entry_ids)
 
     def _erase(self, entry_ids: tuple[str, ...]) -> None:
         self._forget(entry_ids)
@@ -275,7 +278,7 @@ class ClipboardSync(Actor[Mail]):
         self._store.database.scrub()
 
     def _publish_in_use(self) -> None:
-        owed = {parcel.entry_id: 0 for parcel in self._outbox.parcels() if parcel.entry_id}
+        owed = {parcel.entry_id: 0 for _, parcel in self._outbox.owed()}
         in_use = EntriesInUse(self._active.register.entry_id, tuple(owed))
         if in_use != self._in_use:
             self._in_use = in_use

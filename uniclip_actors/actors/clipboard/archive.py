@@ -1,12 +1,13 @@
 """What clipboard sync asks of history, and how far their two stores agree."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from uniclip_actors.actors.clipboard.questions import Questions, Tokened
+from uniclip_actors.actors.clipboard.questions import Questions
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.codec import decode, encode
-from uniclip_actors.messages.errors import Failure
+from uniclip_actors.messages.errors import BUSY, Failure
 from uniclip_actors.messages.mail.clipboard import CLIPBOARD
 from uniclip_actors.messages.mail.history import (
     HISTORY,
@@ -20,7 +21,7 @@ from uniclip_actors.messages.mail.history import (
     ReadMemos,
     SaveClip,
 )
-from uniclip_actors.messages.values import Clip, Snapshot
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Clip, Snapshot
 from uniclip_actors.messages.wire.clipboard import Activation
 from uniclip_actors.runtime.actor import Actor
 
@@ -30,6 +31,8 @@ HEAD_START_S_MAX = 0.06
 PASTE_BYTES_PER_S = 150e6
 BURST_GAP_S = 0.05
 """Clips that come closer together than this are saved at once, to keep up."""
+UNSAVED_BYTES_MAX = 8 * CLIP_BYTES_MAX
+"""Nothing slows an application that copies faster than the disk writes, so some must be refused."""
 
 
 class SaveDue(Message, frozen=True):
@@ -54,6 +57,8 @@ class Archive:
         self._waiting: tuple[Snapshot, Memo, Callable[[Any], None]] | None = None
         self._last_save_s = float("-inf")
         self._questions = questions
+        self._ask = partial(questions.ask, HISTORY)
+        self._unsaved_bytes = 0
 
     def save(
         self,
@@ -81,10 +86,23 @@ class Archive:
 
     def _save(self, snapshot: Snapshot, memo: Memo, then: Callable[[Any], None]) -> None:
         token, clip = self._actor.new_id(), Clip(memo.activation.capture, snapshot)
-        self._ask(SaveClip(token, clip, CLIPBOARD, encode(memo), self.settled_mark), then)
+        size = snapshot.size
+        if self._unsaved_bytes + size > UNSAVED_BYTES_MAX:
+            then(ClipNotSaved(token, BUSY))
+            return
+
+        def answered(answer: ClipSaved | ClipNotSaved) -> None:
+            self._unsaved_bytes -= size
+            if isinstance(answer, ClipSaved):
+                self.answered_mark = answer.mark
+            then(answer)
+
+        self._unsaved_bytes += size
+        self._ask(SaveClip(token, clip, CLIPBOARD, encode(memo), self.settled_mark), answered)
 
     def read_memos(self, then: Callable[[list[tuple[str, Memo]]], None]) -> None:
         def opened(answer: MemosRead) -> None:
+            self.answered_mark = answer.mark
             then([(entry_id, decode(memo, Memo)) for entry_id, memo in answer.memos])
 
         self._ask(ReadMemos(self._actor.new_id(), self.settled_mark, CLIPBOARD), opened)
@@ -101,11 +119,3 @@ class Archive:
         """Each holds a clip, so they must not pile up while history cannot start."""
         for token in self._questions.unanswered(SaveClip):
             self._questions.answered(ClipNotSaved(token, failure))
-
-    def _ask(self, question: Tokened, then: Callable[[Any], None]) -> None:
-        def answered(answer: Message) -> None:
-            if isinstance(answer, ClipSaved | MemosRead):
-                self.answered_mark = answer.mark
-            then(answer)
-
-        self._questions.ask(HISTORY, question, answered)

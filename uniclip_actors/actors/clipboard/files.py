@@ -19,6 +19,7 @@ from uniclip_actors.messages.mail.files import (
     Owed,
     PlaceFiles,
 )
+from uniclip_actors.messages.uris import read_uris
 from uniclip_actors.messages.values import TEXT, URI_LIST, Clip, Kind, Representation, Snapshot
 from uniclip_actors.messages.wire.clipboard import Activation
 from uniclip_actors.runtime.actor import Actor
@@ -34,7 +35,7 @@ def names_files(snapshot: Snapshot) -> bool:
 def as_paths(pasteable: Snapshot) -> Snapshot:
     from urllib.request import url2pathname
 
-    uris = (pasteable.get(URI_LIST) or b"").decode().split()
+    uris = read_uris(pasteable.get(URI_LIST) or b"")
     paths = "\n".join(url2pathname(uri.removeprefix("file://")) for uri in uris)
     return Snapshot((Representation(TEXT, paths.encode(errors="replace")),))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
 from uniclip_actors.actors.clipboard.archive import Archive, Memo
+from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.store import Parcel, Store
 from uniclip_actors.messages.base import Message
@@ -26,13 +27,20 @@ class CommitDue(Message, frozen=True):
 
 class Journal:
     def __init__(
-        self, actor: Actor[Any], store: Store, archive: Archive, active: Active, outbox: Outbox
+        self,
+        actor: Actor[Any],
+        store: Store,
+        archive: Archive,
+        active: Active,
+        outbox: Outbox,
+        deliveries: Deliveries,
     ) -> None:
         self._actor = actor
         self._store = store
         self._archive = archive
         self._active = active
         self._outbox = outbox
+        self._deliveries = deliveries
         self._cancel_timer: Callable[[], None] | None = None
 
     def repair(self, memos: list[tuple[str, Memo]]) -> None:
@@ -42,20 +50,18 @@ class Journal:
                 self._active.advance(memo.activation, None)
                 self._active.saved(memo.activation.capture.id, entry_id)
             if memo.owed:
-                parcel = Parcel(memo.activation)
-                self._outbox.owe(parcel)
-                self._outbox.saved(parcel, entry_id)
+                self._outbox.saved(Parcel(memo.activation, entry_id))
 
     def keep_up(self, *, repairable: bool) -> bool:
         """Follows each message. Tells whether it changed anything."""
-        if not (self._active.changed or self._outbox.changed):
+        if not (self._active.changed or self._deliveries.changed):
             return False
         if not repairable:
             self.commit_if_possible()
         elif not self._cancel_timer:
             self._cancel_timer = self._actor.after(COMMIT_DELAY_S, CommitDue())
         self._active.announce()
-        self._outbox.announce()
+        self._deliveries.announce()
         return True
 
     def catch_up(self) -> None:
@@ -78,6 +84,6 @@ class Journal:
             self._cancel_timer = None
         with self._store.database.transaction():
             self._store.put_register(self._active.lasting_register(), self._archive.answered_mark)
-            self._outbox.store()
-        self._outbox.stored()
+            self._deliveries.store()
+        self._deliveries.stored()
         self._archive.settled_mark = self._archive.answered_mark

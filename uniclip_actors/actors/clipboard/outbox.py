@@ -1,25 +1,27 @@
 """What this device owes to each member: offers, receipts, superseding and catching up."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.bulk import inline_or_outline
+from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.store import Parcel, Store
-from uniclip_actors.messages.events.clipboard import DeliveryChanged
-from uniclip_actors.messages.mail.files import FilesDelivered
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
-from uniclip_actors.messages.operations.clipboard import Delivery, DeliveryState
-from uniclip_actors.messages.values import Kind, Snapshot
-from uniclip_actors.messages.wire.clipboard import Activation, Offer, Outline
+from uniclip_actors.messages.operations.clipboard import DeliveryState
+from uniclip_actors.messages.values import CLIP_BYTES_MAX, Kind, Snapshot
+from uniclip_actors.messages.wire.clipboard import INLINE_BYTES_MAX, Activation, Offer, Outline
 from uniclip_actors.runtime.actor import Actor
 
 OFFERS_IN_FLIGHT_MAX = 64
 """A peer that is this far behind gets the newest copy when it has answered, like one returning."""
+OUTLINED_BYTES_MAX = CLIP_BYTES_MAX
+"""The same, for large clips. Beyond it, the peer would run out of room and refuse the newest."""
 
 LIVE_MS_MAX = 2000
 """A copy that only just missed a link, as straight after pairing, still counts as live."""
@@ -44,78 +46,77 @@ class _Session:
     """The one old copy that is being loaded or offered."""
     caught_up: Callable[[], None] | None = None
 
+    def fits(self, snapshot: Snapshot) -> bool:
+        """Large clips never take the room of small ones."""
+        if len(self.offered) >= OFFERS_IN_FLIGHT_MAX:
+            return False
+        return snapshot.size <= INLINE_BYTES_MAX or (
+            sum(each.size for each in self.offered.values() if each) < OUTLINED_BYTES_MAX
+        )
+
+
+class _Unsaved(NamedTuple):
+    """A copy that history has not answered for. A burst makes thousands, so no loop reads them."""
+
+    activation: Activation
+    outcomes: dict[str, DeliveryState]
+
 
 class Outbox:
-    """Its changes reach the disk through `store`, and the host through `announce`."""
-
-    def __init__(self, actor: Actor[Any], store: Store, peers: Peers, archive: Archive) -> None:
+    def __init__(
+        self,
+        actor: Actor[Any],
+        store: Store,
+        peers: Peers,
+        archive: Archive,
+        deliveries: Deliveries,
+    ) -> None:
         self._actor = actor
-        self._store = store
         self._peers = peers
         self._archive = archive
+        self._deliveries = deliveries
         self._owed: defaultdict[str, dict[str, Parcel]] = defaultdict(dict)
+        self._unsaved: dict[str, _Unsaved] = {}
         self._sessions: defaultdict[str, _Session] = defaultdict(_Session)
-        self._early: dict[str, dict[str, DeliveryState]] = {}
-        """Receipts that came before history had saved the clip, by capture id."""
-        self._unannounced: list[tuple[Parcel, str, DeliveryState]] = []
-        self._unstored: dict[str, dict[str, tuple[Parcel, DeliveryState, bool]]] = {}
-        """By entry and device: the latest state, and whether the row has yet to be made."""
         for device, parcel in store.undelivered(DeliveryState.PENDING):
             self._owed[device][parcel.id] = parcel
 
-    def parcels(self) -> list[Parcel]:
-        return [parcel for owed in self._owed.values() for parcel in owed.values()]
+    def owed(self) -> Iterator[tuple[str, Parcel]]:
+        return ((device, parcel) for device, owed in self._owed.items() for parcel in owed.values())
 
-    def lasting(self) -> list[tuple[str, Parcel]]:
-        return [
-            (device, parcel)
-            for device, owed in self._owed.items()
-            for parcel in owed.values()
-            if parcel.lasting and parcel.entry_id
-        ]
-
-    def deliveries(self, entry_id: str) -> tuple[Delivery, ...]:
-        states = self._store.deliveries(entry_id)
-        states |= {device: row[1] for device, row in self._unstored.get(entry_id, {}).items()}
-        return tuple(
-            Delivery(device, self._shown(device, states[device])) for device in sorted(states)
-        )
+    def lasting(self) -> Iterator[tuple[str, Parcel]]:
+        return ((device, parcel) for device, parcel in self.owed() if parcel.lasting)
 
     def is_on_its_way(self, parcel: Parcel) -> bool:
         sessions = self._peers.presence.content
         return any(parcel.id in self._owed[device] for device in sessions)
 
-    def owe(self, parcel: Parcel) -> None:
-        self._early[parcel.id] = {}
-        for device in parcel.activation.audience:
-            self._owed[device][parcel.id] = parcel
+    def add(self, activation: Activation, snapshot: Snapshot) -> None:
+        """Offers a new copy at once. It is owed when it has been `saved`."""
+        self._unsaved[activation.capture.id] = _Unsaved(activation, {})
+        for device in activation.audience:
+            if self._peers.may_serve(device, activation) and self._sessions[device].fits(snapshot):
+                self.offer(device, activation, snapshot, live=True)
 
-    def add(self, parcel: Parcel, snapshot: Snapshot) -> None:
-        self.owe(parcel)
-        for device in parcel.activation.audience:
-            has_room = len(self._sessions[device].offered) < OFFERS_IN_FLIGHT_MAX
-            if has_room and self._peers.may_serve(device, parcel.activation):
-                self.offer(device, parcel.activation, snapshot, live=True)
-
-    def saved(self, parcel: Parcel, entry_id: str) -> None:
-        parcel.entry_id = entry_id
-        early = self._early.pop(parcel.id)
+    def saved(self, parcel: Parcel) -> None:
+        unsaved = self._unsaved.pop(parcel.id, None)
+        outcomes = unsaved.outcomes if unsaved else {}
         self.supersede(parcel.activation)
         for device in parcel.activation.audience:
-            self._note(parcel, device, early.get(device, DeliveryState.PENDING), is_new=True)
+            if device not in outcomes:
+                self._owed[device][parcel.id] = parcel
+            self._deliveries.begin(parcel, device, outcomes.get(device, DeliveryState.PENDING))
             self._catch_up(device)
 
-    def not_saved(self, parcel: Parcel) -> None:
-        del self._early[parcel.id]
-        for device in parcel.activation.audience:
-            self._owed[device].pop(parcel.id, None)
+    def not_saved(self, activation: Activation) -> None:
+        del self._unsaved[activation.capture.id]
 
     def supersede(self, newer: Activation) -> None:
         for device in (*newer.audience, newer.by):
             offered = self._sessions[device].offered
             for parcel in list(self._owed[device].values()):
                 older = parcel.activation.stamp < newer.stamp
-                if older and parcel.entry_id and not parcel.lasting and parcel.id not in offered:
+                if older and not parcel.lasting and parcel.id not in offered:
                     self._settle(parcel, device, DeliveryState.SUPERSEDED)
 
     def offer(
@@ -137,12 +138,7 @@ class Outbox:
 
     def streaming(self) -> list[str]:
         """The entries whose content a member may be fetching now."""
-        return [
-            parcel.entry_id
-            for device, owed in self._owed.items()
-            for parcel in owed.values()
-            if parcel.entry_id and self.outlined(device, parcel.id)
-        ]
+        return [it.entry_id for device, it in self.owed() if self.outlined(device, it.id)]
 
     def has_offered(self, device: str, capture_id: str) -> bool:
         return capture_id in self._sessions[device].offered
@@ -155,8 +151,11 @@ class Outbox:
             session.catching_up = None
             if session.missed and session.missed[-1].id == capture_id:
                 parcel = session.missed.pop()
+        state = state if state in _RECEIPTS else DeliveryState.FAILED
         if parcel:
-            self._settle(parcel, device, state if state in _RECEIPTS else DeliveryState.FAILED)
+            self._settle(parcel, device, state)
+        elif unsaved := self._unsaved.get(capture_id):
+            unsaved.outcomes.setdefault(device, state)
         self._catch_up(device)
 
     def session_ended(self, device: str) -> None:
@@ -165,15 +164,11 @@ class Outbox:
     def greeted(self, device: str, *, wants_missed: bool, caught_up: Callable[[], None]) -> None:
         """Sends what the device is owed, oldest first and one at a time."""
         session = self._sessions[device]
-        if saved := [parcel for parcel in self._owed[device].values() if parcel.entry_id]:
-            self.supersede(max((parcel.activation for parcel in saved), key=lambda it: it.stamp))
+        if owed := self._owed[device].values():
+            self.supersede(max((parcel.activation for parcel in owed), key=lambda it: it.stamp))
         session.caught_up = caught_up
         if wants_missed and self._peers.settings.sync.automatic and not session.missed:
-            superseded = DeliveryState.SUPERSEDED
-            missed = [parcel for _, parcel in self._store.undelivered(superseded, device)]
-            rows = (rows[device] for rows in self._unstored.values() if device in rows)
-            missed += [parcel for parcel, state, _ in rows if state is superseded]
-            session.missed = sorted(missed, key=lambda it: it.activation.stamp, reverse=True)
+            session.missed = self._deliveries.missed_by(device)
         self._catch_up(device)
 
     def withdraw(self, digest: bytes, device: str) -> None:
@@ -182,64 +177,25 @@ class Outbox:
                 self.receipt(device, parcel.id, DeliveryState.CANCELLED)
 
     def drop_former_members(self) -> None:
-        for device, owed in self._owed.items():
+        for device, parcel in list(self.owed()):
             if not self._peers.is_member(device):
-                for parcel in list(owed.values()):
-                    self._settle(parcel, device, DeliveryState.FAILED)
+                self._settle(parcel, device, DeliveryState.FAILED)
+        for activation, outcomes in self._unsaved.values():
+            for device in filterfalse(self._peers.is_member, activation.audience):
+                outcomes.setdefault(device, DeliveryState.FAILED)
 
     def forget(self, entry_ids: tuple[str, ...]) -> None:
         gone = set(entry_ids)
-        for device, owed in self._owed.items():
-            for parcel in [parcel for parcel in owed.values() if parcel.entry_id in gone]:
-                del owed[parcel.id]
+        for device, parcel in list(self.owed()):
+            if parcel.entry_id in gone:
+                del self._owed[device][parcel.id]
                 self._sessions[device].offered.pop(parcel.id, None)
-                self._tell_files(parcel, device, DeliveryState.CANCELLED)
-        for entry_id in gone:
-            self._unstored.pop(entry_id, None)
-
-    @property
-    def changed(self) -> bool:
-        return bool(self._unannounced)
-
-    def store(self) -> None:
-        for rows in self._unstored.values():
-            for device, (parcel, state, is_new) in rows.items():
-                write = self._store.put_delivery if is_new else self._store.settle_delivery
-                write(parcel, device, state)
-
-    def stored(self) -> None:
-        self._unstored.clear()
-
-    def announce(self) -> None:
-        for parcel, device, state in self._unannounced:
-            assert parcel.entry_id
-            self._actor.emit(DeliveryChanged(parcel.entry_id, device, self._shown(device, state)))
-            self._tell_files(parcel, device, state)
-        self._unannounced.clear()
-
-    def _note(self, parcel: Parcel, device: str, state: DeliveryState, *, is_new: bool) -> None:
-        assert parcel.entry_id
-        self._unannounced.append((parcel, device, state))
-        rows = self._unstored.setdefault(parcel.entry_id, {})
-        if is_new or device not in rows:
-            rows[device] = parcel, state, is_new
-        elif rows[device][0].id == parcel.id:  # Otherwise a later copy has taken the row.
-            rows[device] = parcel, state, rows[device][2]
-
-    def _tell_files(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
-        if parcel.lasting and state is not DeliveryState.PENDING:
-            digest = parcel.activation.capture.digest
-            self._actor.publish(FilesDelivered(digest, device, parcel.id, state))
-
-    def _shown(self, device: str, state: DeliveryState) -> DeliveryState:
-        return self._peers.state_while_owed(device) if state is DeliveryState.PENDING else state
+                self._deliveries.tell_files(parcel, device, DeliveryState.CANCELLED)
+        self._deliveries.forget(entry_ids)
 
     def _settle(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
         self._owed[device].pop(parcel.id, None)
-        if parcel.entry_id:
-            self._note(parcel, device, state, is_new=False)
-        else:
-            self._early[parcel.id][device] = state
+        self._deliveries.settle(parcel, device, state)
 
     def _catch_up(self, device: str) -> None:
         session = self._sessions[device]
@@ -249,7 +205,7 @@ class Outbox:
             session.missed.pop()
         owed = (parcel for parcel in self._owed[device].values() if self._is_due(device, parcel))
         parcel = session.missed[-1] if session.missed else next(owed, None)
-        if parcel and parcel.entry_id and len(session.offered) < OFFERS_IN_FLIGHT_MAX:
+        if parcel and len(session.offered) < OFFERS_IN_FLIGHT_MAX:
             session.catching_up = parcel.id
             self._archive.load(parcel.entry_id, partial(self._loaded, device, session, parcel))
         elif not parcel:

@@ -23,6 +23,10 @@ class Peers:
         self._actor = actor
         self._skewed: frozenset[str] = frozenset()
 
+    def take_roster(self, roster: dict[str, Peer]) -> None:
+        self.roster = roster
+        self._set_skewed(frozenset(filter(self.is_member, self._skewed)))
+
     def is_member(self, device: str) -> bool:
         return device in self.roster and self.roster[device].active
 
@@ -63,6 +67,10 @@ class Peers:
         """Tells whether the device's clock is too far off, and keeps status up to date."""
         skewed = is_skewed(sent_at_ms, self._actor.ports.clock.now_ms())
         if skewed != (device in self._skewed):
-            self._skewed ^= {device}
-            self._actor.publish(SkewedClocks(tuple(sorted(self._skewed))))
+            self._set_skewed(self._skewed ^ {device})
         return skewed
+
+    def _set_skewed(self, devices: frozenset[str]) -> None:
+        if devices != self._skewed:
+            self._skewed = devices
+            self._actor.publish(SkewedClocks(tuple(sorted(devices))))

@@ -172,6 +172,10 @@ class Receiving:
             self._end(attempt, DeliveryState.CANCELLED if cancelled else DeliveryState.FAILED)
             return
 
+        if not (attempt.is_prompt or self._is_still_welcome(attempt)):
+            self._end(attempt, DeliveryState.DECLINED)
+            return
+
         def wanted() -> bool:
             return attempt.activates and self._active.would_take(attempt.activation.stamp)
 
@@ -183,6 +187,12 @@ class Receiving:
             write(refused=False)
         else:
             self._archive.is_refused(attempt.activation.capture.id, write)
+
+    def _is_still_welcome(self, attempt: _Attempt) -> bool:
+        """A download can take hours, in which the user may turn a switch off."""
+        activation, settings = attempt.activation, self._peers.settings
+        devices = (next(iter(attempt.senders)), activation.capture.origin)
+        return all(settings.may_receive(device, activation.kind) for device in devices)
 
     def _written(self, attempt: _Attempt, snapshot: Snapshot, succeeded: bool) -> None:
         if succeeded:

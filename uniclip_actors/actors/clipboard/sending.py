@@ -8,14 +8,16 @@ from typing import Any
 from uniclip_actors.actors.clipboard.active import Active
 from uniclip_actors.actors.clipboard.archive import Archive, Memo
 from uniclip_actors.actors.clipboard.board import Board
+from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.files import Files, names_files
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
+from uniclip_actors.actors.clipboard.privacy import Privacy
 from uniclip_actors.actors.clipboard.register import Stamp
 from uniclip_actors.actors.clipboard.store import Parcel
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import EngineError, Failure
+from uniclip_actors.messages.errors import CANCELLED, EngineError, Failure
 from uniclip_actors.messages.events.clipboard import CaptureFailed
 from uniclip_actors.messages.mail.files import CopyFiles, FilesCopied
 from uniclip_actors.messages.mail.history import ClipNotSaved, ClipSaved
@@ -73,19 +75,21 @@ class Sending:
         archive: Archive,
         active: Active,
         outbox: Outbox,
+        deliveries: Deliveries,
         files: Files,
     ) -> None:
         self.board = Board(actor, self._captured)
+        self.privacy = Privacy(peers, actor.ports.clock)
+        self.digesting = 0
         self._actor = actor
         self._peers = peers
         self._archive = archive
         self._active = active
         self._outbox = outbox
+        self._deliveries = deliveries
         self._files = files
         self._waiting: dict[str, _Waiting] = {}
         self._file_sends: dict[str, CopyFiles] = {}
-        self._excluded: set[int] = set()
-        """Hashes of the last copy's formats, if it came from an excluded application."""
 
     def send(self, copy: Copy) -> None:
         """Carries out an operation. Raises `EngineError` if the copy is not acceptable."""
@@ -94,9 +98,13 @@ class Sending:
             raise EngineError(op.EMPTY_CLIP)
         if copy.snapshot.size > CLIP_BYTES_MAX:
             raise EngineError(op.CLIP_TOO_LARGE)
-        self.check_targets(copy.targets)
-        if copy.on_clipboard:
-            self.board.write(copy.pasteable or copy.snapshot, partial(self._written, copy))
+        if not all(map(self._peers.is_member, copy.targets or ())):
+            raise EngineError(op.UNKNOWN_TARGET)
+        if not self._is_awaited(copy):
+            self._fail(copy, CANCELLED)
+        elif copy.on_clipboard:
+            then, wanted = partial(self._written, copy), partial(self._is_awaited, copy)
+            self.board.write(copy.pasteable or copy.snapshot, then, wanted)
         else:
             self._stamp(copy)
 
@@ -120,11 +128,14 @@ class Sending:
             capture = Capture(request.token, self._peers.me, 0, content_digest(request.snapshot))
             self._files.place(Clip(capture, request.snapshot), send)
 
-    def check_targets(self, targets: tuple[str, ...] | None) -> None:
-        if not all(map(self._peers.is_member, targets or ())):
-            raise EngineError(op.UNKNOWN_TARGET)
-
     def digested(self, copy: Copy, stamp: Stamp, digest: bytes) -> None:
+        self.digesting -= 1
+        if self._is_awaited(copy):
+            self._send_and_save(copy, stamp, digest)
+        else:
+            self._fail(copy, CANCELLED)
+
+    def _send_and_save(self, copy: Copy, stamp: Stamp, digest: bytes) -> None:
         peers, snapshot = self._peers, copy.snapshot
         targets = () if copy.automatic and not peers.settings.sync.automatic else copy.targets
         capture = Capture(self._actor.new_id(), peers.me, self._actor.ports.clock.now_ms(), digest)
@@ -137,12 +148,11 @@ class Sending:
         audience = peers.audience(kind, targets)
         local = targets == () or not peers.settings.sync.enabled
         activation = Activation(peers.space_id, *stamp, audience, capture, kind, lasting, local)
-        parcel = Parcel(activation)
-        self._outbox.add(parcel, snapshot)
+        self._outbox.add(activation, snapshot)
         if copy.on_clipboard:
             self._active.advance(activation, snapshot)
         memo = Memo(activation, copy.on_clipboard, owed=True)
-        then, in_passing = partial(self._saved, copy, parcel), copy.operation_id is None
+        then, in_passing = partial(self._saved, copy, activation), copy.operation_id is None
         self._archive.save(snapshot, memo, then, in_passing=in_passing)
 
     def stop_waiting(self, operation_id: str) -> None:
@@ -157,7 +167,7 @@ class Sending:
                 self.stop_waiting(operation_id)
                 del self._waiting[operation_id]
                 entry_id, audience = waiting.saved.entry_id, waiting.parcel.activation.audience
-                deliveries = self._outbox.deliveries(entry_id) if audience else ()
+                deliveries = self._deliveries.of(entry_id) if audience else ()
                 deliveries = tuple(each for each in deliveries if each.device in audience)
                 sent = op.Sent(entry_id, waiting.saved.duplicate, deliveries)
                 self._finish(operation_id, sent)
@@ -174,34 +184,14 @@ class Sending:
         else:
             self._actor.emit(CaptureFailed(failure))
 
-    def is_private(self, snapshot: Snapshot) -> bool:
-        """It reads only frozen values, so any thread may call it."""
-        return self._is_from_excluded(snapshot) or self._paused()
-
-    def _is_from_excluded(self, snapshot: Snapshot) -> bool:
-        applications = self._peers.settings.capture.excluded_applications
-        return (snapshot.source or "").casefold() in map(str.casefold, applications)
-
-    def _follow_exclusion(self, snapshot: Snapshot) -> bool:
-        """A clipboard manager that takes an excluded copy over announces it under its own name."""
-        is_from_excluded = self._is_from_excluded(snapshot)
-        if not (is_from_excluded or self._excluded):
-            return False
-        hashes = {hash(each.data) for each in snapshot.representations if each.data}
-        if is_from_excluded:
-            self._excluded = hashes
-        elif not hashes <= self._excluded:
-            self._excluded = set()
-        return bool(self._excluded)
-
     def _captured(self, snapshot: Snapshot) -> None:
-        excluded = self._follow_exclusion(snapshot)
+        excluded = self.privacy.follow_exclusion(snapshot)
         snapshot = _tidied(snapshot)
         if too_large := snapshot.size > CLIP_BYTES_MAX:
             self._actor.emit(CaptureFailed(op.CLIP_TOO_LARGE))
         if (
             excluded
-            or self._paused()
+            or self.privacy.is_paused()
             or too_large
             or snapshot.secret
             or not snapshot.representations
@@ -210,16 +200,19 @@ class Sending:
         else:
             self._stamp(Copy(snapshot))
 
-    def _paused(self) -> bool:
-        return self._actor.ports.clock.now_ms() < self._peers.settings.capture.paused_until_ms
+    def _is_awaited(self, copy: Copy) -> bool:
+        return copy.operation_id is None or self._actor.is_awaited(copy.operation_id)
 
     def _written(self, copy: Copy, succeeded: bool) -> None:
         assert copy.operation_id
         if not succeeded:
             self._fail(copy, op.CLIPBOARD_UNAVAILABLE)
-        elif copy.snapshot.secret or (copy.automatic and self._paused()):
+        elif not self._is_awaited(copy):
             self._active.go_private()
-            self._actor.finish(copy.operation_id, op.Sent(None, duplicate=False, deliveries=()))
+            self._fail(copy, CANCELLED)
+        elif copy.snapshot.secret or (copy.automatic and self.privacy.is_paused()):
+            self._active.go_private()
+            self._finish(copy.operation_id, op.Sent(None, duplicate=False, deliveries=()))
         else:
             self._stamp(copy)
 
@@ -227,11 +220,9 @@ class Sending:
         """The stamp comes first, so that a small copy made during a large one's digest wins."""
         describe = names_files(copy.snapshot)
         if copy.snapshot.size <= INLINE_BYTES_MAX and not describe:
-            self.digested(copy, self._active.next_stamp(), content_digest(copy.snapshot))
+            self._send_and_save(copy, self._active.next_stamp(), content_digest(copy.snapshot))
             return
-        if copy.on_clipboard:
-            self._active.go_private()
-        stamp = self._active.next_stamp()
+        stamp = self._active.go_private() if copy.on_clipboard else self._active.next_stamp()
         if describe:
             self._files.describe(copy.snapshot, partial(self._digest, copy, stamp))
         else:
@@ -242,15 +233,17 @@ class Sending:
             self._fail(copy, snapshot)
         else:
             copy.snapshot = snapshot
+            self.digesting += 1
             self._actor.work(lambda: Digested(copy, stamp, content_digest(copy.snapshot)))
 
-    def _saved(self, copy: Copy, parcel: Parcel, answer: ClipSaved | ClipNotSaved) -> None:
+    def _saved(self, copy: Copy, activation: Activation, answer: ClipSaved | ClipNotSaved) -> None:
         if isinstance(answer, ClipNotSaved):
-            self._outbox.not_saved(parcel)
+            self._outbox.not_saved(activation)
             self._fail(copy, answer.failure)
             return
+        parcel = Parcel(activation, answer.entry_id)
         self._active.saved(parcel.id, answer.entry_id)
-        self._outbox.saved(parcel, answer.entry_id)
+        self._outbox.saved(parcel)
         if copy.operation_id:
             cancel = None
             if copy.waits and self._outbox.is_on_its_way(parcel):

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from uniclip_actors.actors.clipboard.register import Register
 from uniclip_actors.messages.codec import decode, encode
 from uniclip_actors.messages.errors import ProtocolError
@@ -27,15 +29,13 @@ CREATE TABLE deliveries (
 CREATE INDEX undelivered ON deliveries (state, device) WHERE activation IS NOT NULL;
 """
 
-_STILL_WANTED = (DeliveryState.PENDING, DeliveryState.SUPERSEDED)
-
 
 @dataclass(eq=False, repr=False)
 class Parcel:
-    """One activation, on its way to its audience."""
+    """The activation of a saved clip, on its way to its audience."""
 
     activation: Activation
-    entry_id: str | None = None
+    entry_id: str
 
     @property
     def lasting(self) -> bool:
@@ -75,19 +75,26 @@ class Store:
         self.database.execute("REPLACE INTO register VALUES (?, ?)", self._space_id, sealed)
 
     def put_delivery(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
-        sealed = None
-        if state in _STILL_WANTED:
-            sealed = self._vault.seal(encode(parcel.activation), "delivery", parcel.id)
-        row = (parcel.entry_id, device, state.value, parcel.id, sealed)
+        row = (parcel.entry_id, device, state.value, parcel.id, self._kept(parcel, device, state))
         self.database.execute("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?)", *row)
 
     def settle_delivery(self, parcel: Parcel, device: str, state: DeliveryState) -> None:
         """Leaves the row alone if a later copy of the same content has taken it."""
         self.database.execute(
-            "UPDATE deliveries SET state = ?, activation = CASE WHEN ? THEN activation END"
+            "UPDATE deliveries SET state = ?, activation = ?"
             " WHERE entry = ? AND device = ? AND capture = ?",
-            *(state.value, state in _STILL_WANTED, parcel.entry_id, device, parcel.id),
+            *(state.value, self._kept(parcel, device, state), parcel.entry_id, device, parcel.id),
         )
+
+    def _kept(self, parcel: Parcel, device: str, state: DeliveryState) -> bytes | None:
+        """What is needed to offer the clip later, if it may still be wanted."""
+        activation = parcel.activation
+        if state is DeliveryState.SUPERSEDED:
+            # It can only reach history now. Whole audiences would grow with their size squared.
+            activation = replace(activation, audience=(device,))
+        elif state is not DeliveryState.PENDING:
+            return None
+        return self._vault.seal(encode(activation), "delivery", parcel.id)
 
     def undelivered(
         self, state: DeliveryState, device: str | None = None

@@ -1,6 +1,6 @@
 """The root of the actor tree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import assert_never
 
 from uniclip_actors.actors.engine.children import Children, Needs, RestartDue, Role, StopOverdue
@@ -25,7 +25,6 @@ from uniclip_actors.messages.mail.engine import (
     EngineMail,
     Finished,
     HandedOver,
-    Request,
     Staff,
     Submitted,
     Withdrawn,
@@ -64,7 +63,7 @@ class Root(Actor[Mail]):
         super().__init__(cell)
         self._desk = desk
         self._release = release
-        self._operations = Operations(self, desk)
+        self._operations = Operations(self, desk, self._bus)
         self._children = Children(self, cell.environment, roles)
         self._state = self._goal = Lifecycle.RUNNING
         self._awaiting_goal: dict[str, Callable[[], None]] = {}
@@ -83,7 +82,7 @@ class Root(Actor[Mail]):
             case Submitted():
                 self._accept(message)
             case HandedOver(operation_id, operation):
-                self._operations.hold(operation_id, operation)
+                self._take_in(operation_id, operation)
             case Withdrawn(operation_id, failure):
                 self._operations.withdraw(operation_id, failure, by_host=failure == CANCELLED)
             case Session():
@@ -107,7 +106,14 @@ class Root(Actor[Mail]):
                     self._end_work(CANCELLED)
             case _:
                 assert_never(message)
-        self._advance()
+        was_settled = self._settled
+        self._advance_children()
+        # Nothing else can free a held operation, and thousands may be held.
+        if self._settled and (not was_settled or isinstance(message, Session | ChildStarted)):
+            for operation_id, operation in list(self._operations.held.items()):
+                self._route(operation_id, operation)
+        if self._goal is not Lifecycle.RUNNING and not any(self._work()):
+            self._wind_down()
 
     def summary(self) -> str:
         return f"{self._state}, {len(self._operations)} operations"
@@ -129,7 +135,7 @@ class Root(Actor[Mail]):
             case Shutdown(grace_s):
                 self._aim_for(Lifecycle.STOPPED, submitted.id, grace_s)
             case operation if self._goal is Lifecycle.RUNNING or isinstance(operation, QueryStatus):
-                self._operations.hold(submitted.id, operation)
+                self._take_in(submitted.id, operation)
             case _:
                 self._operations.end(submitted.id, NOT_RUNNING)
 
@@ -154,22 +160,21 @@ class Root(Actor[Mail]):
         self._settled = False
         if name == SPACE.name:
             self._staff_unanswered = self._session_is_current = False
-        for operation_id in self._operations.ids(owner=name):
+        for operation_id in self._operations.owned_by(name):
             self._operations.withdraw(operation_id, failure or INTERRUPTED)
         if failure:
             self._desk.emit(ActorFailed(name, failure))
 
-    def _advance(self) -> None:
+    def _advance_children(self) -> None:
         if not self._settled:
             self._settled = self._children.advance()
         if self._settled and self._staff_unanswered:
             self._staff_unanswered = False
             self.tell(SPACE, Staffed())
-        if self._settled:
-            for operation_id, operation in list(self._operations.held.items()):
-                self._route(operation_id, operation)
-        if self._goal is not Lifecycle.RUNNING and not self._work():
-            self._wind_down()
+
+    def _take_in(self, operation_id: str, operation: Message) -> None:
+        if self._operations.hold(operation_id, operation) and self._settled:
+            self._route(operation_id, operation)
 
     def _route(self, operation_id: str, operation: Message) -> None:
         """Gives an operation to its owner, refuses it, or holds it until the owner is running."""
@@ -187,7 +192,6 @@ class Root(Actor[Mail]):
             self._operations.end(operation_id, INVALID_OPERATION)
         elif self._children.is_ready(owner):
             self._operations.assign(operation_id, owner)
-            self._bus.post(owner, Request(operation_id, operation), ENGINE.name, operation_id)
         elif failure := failing.get(owner) or failing.get(SPACE.name):
             self._operations.end(operation_id, failure)
         elif session and self._children.needs(owner) is not Needs.NOTHING:
@@ -198,11 +202,11 @@ class Root(Actor[Mail]):
             ):
                 self._operations.end(operation_id, NO_SPACE)
 
-    def _work(self) -> list[str]:
-        return [each for each in self._operations.ids() if each not in self._awaiting_goal]
+    def _work(self) -> Iterator[str]:
+        return (each for each in self._operations if each not in self._awaiting_goal)
 
     def _end_work(self, failure: Failure) -> None:
-        for operation_id in self._work():
+        for operation_id in list(self._work()):
             self._operations.withdraw(operation_id, failure)
 
     def _wind_down(self) -> None:

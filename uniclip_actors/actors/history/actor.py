@@ -11,7 +11,7 @@ from uniclip_actors.messages.errors import STORAGE_DAMAGED, EngineError
 from uniclip_actors.messages.mail.backup import BackupWanted, SectionOffered, SectionRestored
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import EntriesInUse
-from uniclip_actors.messages.mail.engine import Abandoned, Request, Restarted
+from uniclip_actors.messages.mail.engine import Request, Restarted
 from uniclip_actors.messages.mail.history import (
     HISTORY,
     ChangesRead,
@@ -41,7 +41,6 @@ Mail = (
     | HistoryMail
     | PurgeStep
     | CurrentSettings
-    | Abandoned
     | Restarted
     | RoundDue
     | SweepDue
@@ -58,6 +57,7 @@ class History(Actor[Mail]):
         self._tasks = self._archive.tasks
         self._upkeep = Upkeep(self._archive, lambda: self._bus.facts(EntriesInUse))
         self._backups = Backups(self._archive, self._bus.readers(BackupWanted))
+        self._saves = 0
 
     def receive(self, message: Mail) -> None:
         try:
@@ -105,8 +105,6 @@ class History(Actor[Mail]):
                 tasks.start(self._upkeep.run_scheduled_round())
             case SweepDue():
                 self._upkeep.sweep_if_due()
-            case Abandoned():
-                self._backups.abandon(message.operation_id)
             case Restarted(actor):
                 tasks.restarted(actor)
             case _:
@@ -115,8 +113,15 @@ class History(Actor[Mail]):
     def summary(self) -> str:
         return f"change {self._archive.store.change}"
 
+    def is_saving(self) -> bool:
+        return self._saves > 0
+
     async def _save(self, ask: SaveClip) -> None:
-        await saving.save(self._archive, ask)
+        self._saves += 1
+        try:
+            await saving.save(self._archive, ask)
+        finally:
+            self._saves -= 1
         self._upkeep.note_arrival(ask.clip.snapshot.size)
 
     def _perform(self, id: str, operation: op.HistoryOperation) -> None:
@@ -130,9 +135,9 @@ class History(Actor[Mail]):
             case op.QueryEntry(entry_id):
                 self.finish(id, reading.detail(archive, entry_id))
             case op.ReadThumbnail():
-                tasks.serve(id, reading.thumbnail(archive, operation))
+                tasks.serve(id, reading.thumbnail(archive, id, operation))
             case op.ExportEntry():
-                tasks.serve(id, reading.export(archive, operation))
+                tasks.serve(id, reading.export(archive, id, operation))
             case op.PinEntry() | op.TagEntry():
                 self.finish(id, marking.mark(archive, operation))
             case op.RenameTag():

@@ -37,6 +37,8 @@ class Archive:
         """Held from a blob's first byte until its row is committed, which also keeps order."""
         self.checkpoints = Turns(actor, self.tasks)
         """Held while the database file is rewritten from its log, and while it is copied."""
+        self.decoding = Turns(actor, self.tasks)
+        """Held while a picture is in memory, which can take a thousand times its stored size."""
         self._vault = Vault(space.vault, actor.ports.random)
         self._concerns: dict[str, str] = {}
         actor.publish(Concerns(()))  # The bus still holds those of an earlier life.

@@ -56,7 +56,6 @@ class Backups:
         self._tasks = archive.tasks
         self._contributors = contributors
         self._turns = Turns(archive.actor, archive.tasks)
-        self._wanted: set[str] = set()
         self._running = ""
         self._frozen = archive.path.with_name(_FROZEN)
         self._discard_frozen()
@@ -67,17 +66,12 @@ class Backups:
                 self._running = id
                 outcome = await outcome_of(self._perform(ask))
                 self._discard_frozen()
-            self._wanted.discard(id)
             return outcome
 
-        self._wanted.add(id)
         self._tasks.serve(id, perform())
 
-    def abandon(self, id: str) -> None:
-        self._wanted.discard(id)
-
     def _go_on(self) -> None:
-        if self._actor.ending or self._running not in self._wanted:
+        if self._actor.ending or not self._actor.is_awaited(self._running):
             raise EngineError(CANCELLED)
 
     def _perform(self, ask: op.CreateBackup | op.ExportHistory | op.RestoreBackup) -> Task[object]:

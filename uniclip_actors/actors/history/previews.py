@@ -16,6 +16,8 @@ _UNESCAPED_MAX = 4000
 """Fewer than the digits of a character reference at which `html.unescape` raises."""
 _MARKUP = re.compile(r"<(style|script|head)\b.*?(?:</\1>|\Z)|<[^<>]*>?", re.DOTALL | re.IGNORECASE)
 _PIXELS_MAX = 80_000_000
+_SIDE_MAX = 1 << 17
+"""Resizing takes some fifty bytes for each pixel of a side, however thin the picture is."""
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "DIB", "TIFF")
 """Pictures come from other devices, so Pillow's rarer decoders stay out of reach."""
 
@@ -52,10 +54,10 @@ def thumbnail(data: bytes, side: int) -> Thumbnail | Unavailable:
     try:
         with Image.open(BytesIO(data), formats=_IMAGE_FORMATS) as image:
             width, height = image.size
-            if width * height > _PIXELS_MAX:
+            if width * height > _PIXELS_MAX or max(width, height) > _SIDE_MAX:
                 return Unavailable.NOT_APPLICABLE
             image.thumbnail((side, side))
             ImageOps.exif_transpose(image).convert("RGBA").save(png := BytesIO(), "PNG")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except Exception:  # Pillow raises whatever a malformed file leads to, even AttributeError.
         return Unavailable.NOT_APPLICABLE
     return Thumbnail(png.getvalue(), width, height)

@@ -10,7 +10,7 @@ from uniclip_actors.actors.history.archive import Archive
 from uniclip_actors.actors.history.content import Part, Parts, blob_names, is_text
 from uniclip_actors.actors.history.host_files import write_file
 from uniclip_actors.actors.history.store import LIVE_FILES, Row
-from uniclip_actors.messages.errors import EngineError, Failure
+from uniclip_actors.messages.errors import CANCELLED, EngineError, Failure
 from uniclip_actors.messages.mail.history import (
     TEXT_BYTES_MAX,
     ChangesRead,
@@ -75,21 +75,24 @@ def detail(archive: Archive, entry_id: str) -> EntryDetail:
     return EntryDetail(entries.entry(row), formats, summary.origin, problem)
 
 
-async def thumbnail(archive: Archive, ask: ReadThumbnail) -> Thumbnail | Unavailable:
-    formats = detail(archive, ask.entry_id).formats
-    mime = next((mime for mime in formats if mime.startswith("image/")), "")
-    if isinstance(data := await _format(archive, ask.entry_id, mime), Unavailable):
-        return data
-    return await archive.tasks.work(lambda: previews.thumbnail(data, ask.side))
+async def thumbnail(archive: Archive, id: str, ask: ReadThumbnail) -> Thumbnail | Unavailable:
+    async with archive.decoding:
+        _check_awaited(archive, id)
+        formats = detail(archive, ask.entry_id).formats
+        mime = next((mime for mime in formats if mime.startswith("image/")), "")
+        if isinstance(data := await _format(archive, ask.entry_id, mime), Unavailable):
+            return data
+        return await archive.tasks.work(lambda: previews.thumbnail(data, ask.side))
 
 
-async def export(archive: Archive, ask: ExportEntry) -> Exported | Unavailable:
+async def export(archive: Archive, id: str, ask: ExportEntry) -> Exported | Unavailable:
     found = detail(archive, ask.entry_id)
     if found.entry.kind is Kind.FILE:
         return Unavailable.NOT_APPLICABLE
     mime = ask.mime or previews.main_format(list(found.formats))
     if isinstance(data := await _format(archive, ask.entry_id, mime), Unavailable):
         return data
+    _check_awaited(archive, id)
     files = archive.actor.capabilities.files
     await archive.tasks.work(lambda: write_file(files, ask.destination, [data]))
     return Exported(1)
@@ -116,6 +119,11 @@ def read_file_entries(archive: Archive, ask: ReadFileEntries) -> None:
         if (summary := archive.entries.summary(row))
     )
     archive.actor.tell(ask.reply_to, FileEntriesRead(ask.token, found))
+
+
+def _check_awaited(archive: Archive, operation_id: str) -> None:
+    if not archive.actor.is_awaited(operation_id):
+        raise EngineError(CANCELLED)
 
 
 async def _format(archive: Archive, entry_id: str, mime: str) -> bytes | Unavailable:
