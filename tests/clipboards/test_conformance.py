@@ -77,6 +77,19 @@ def test_a_write_pastes_with_every_format_as_soon_as_it_returns(desk, content):
     assert formats(clipboard.read()) == content
 
 
+def test_t2_mixed_line_ends_paste_as_three_lines_and_come_back_as_three(desk):
+    clipboard, copy, paste = desk
+    changes = Changes(clipboard)
+    mixed = b"one\r\ntwo\nthree\r\n"
+    expected = {TEXT: b"one\r\ntwo\r\nthree\r\n" if clipboard.name == "windows" else mixed}
+    snapshot = text(mixed)
+    for _ in range(2):
+        clipboard.write(snapshot)
+        copy(pasted := paste())
+        snapshot = changes.next()
+        assert formats(pasted) == formats(snapshot) == expected
+
+
 def test_an_empty_clipboard_reads_as_empty(desk):
     clipboard, _, _ = desk
     assert clipboard.read() == Snapshot()

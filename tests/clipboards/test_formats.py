@@ -156,6 +156,7 @@ def test_p1_windows_markers(native, secret):
 def test_p1_macos_markers():
     assert macos_formats.is_secret(macos_formats.encode(text(b"pw", secret=True))[0])
     assert macos_formats.is_secret({"org.nspasteboard.TransientType"})
+    assert macos_formats.is_secret({"public.utf8-plain-text", "com.agilebits.onepassword"})
     assert not macos_formats.is_secret(macos_formats.encode(text(b"plain"))[0])
 
 

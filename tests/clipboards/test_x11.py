@@ -11,7 +11,7 @@ from Xlib import X, Xatom
 from tests.clipboards.clips import NUMBERED_LINES, Changes, clip, formats, picture, text
 from tests.clipboards.x11_apps import HANG, Copier, Paster
 from tests.support.displays import wait_for, xvfb
-from uniclip_actors.hosts.clipboards import open_clipboard, selection, x11
+from uniclip_actors.hosts.clipboards import open_clipboard, selection, x11, x11_wire
 from uniclip_actors.messages.values import HTML, PNG, TEXT
 from uniclip_actors.runtime.capabilities import CapabilityError
 
@@ -64,6 +64,30 @@ def test_p1_a_secret_is_never_asked_for_nor_rescued(start, display, clipboard, c
     copier.quit()
     wait_for(lambda: not clipboard.read().representations)
     assert display.paste() is None
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "application/ico text/ico",
+        "text/html;charset=UTF-16 text/html;charset=UTF-8 text/html;charset=US-ASCII",
+        "text/x-moz-url-priv",
+        "chromium/x-source-url chromium/x-internal-source-rfh-token",
+        'application/x-openoffice-link;windows_formatname="Link"',
+        "application/x-libreoffice-internal-id-5387",
+    ],
+    ids=["gtk", "java", "firefox", "chromium", "libreoffice link", "libreoffice id"],
+)
+def test_repeats_handles_and_the_page_copied_from_are_left_behind(start, changes, extra):
+    content = {HTML: b"<img>", PNG: picture(), "x-app/cells": b"\0"}
+    start(Copier, dict.fromkeys(extra.split(), b"no") | content)
+    assert changes.next_formats() == content
+
+
+def test_p2_an_old_copy_that_klipper_puts_back_is_no_new_copy(start, clipboard, changes):
+    start(Copier, {"UTF8_STRING": b"old", "application/x-kde-onlyReplaceEmpty": b"1"})
+    assert changes.next_formats() == {}
+    assert formats(clipboard.read()) == {TEXT: b"old"}
 
 
 def test_latin_1_from_an_owner_with_no_targets_becomes_utf_8(start, changes):
@@ -182,18 +206,27 @@ def test_timestamp_and_multiple_are_served_and_delete_is_refused(start, display,
     assert (paster.take("ONE").value, paster.take("THREE").value) == (b"due", b"<b>due</b>")
 
 
-def test_the_source_is_the_class_of_the_owner_or_of_its_focused_window(start, changes):
-    def focus(copier):
+def test_the_source_is_the_class_of_the_owner_or_of_a_window_of_its_client(start, changes):
+    def show(copier, listing, name):
         window = copier.new_window()
-        window.set_wm_class("writer", "Writer")
-        active = copier.atom("_NET_ACTIVE_WINDOW")
-        copier.display.screen().root.change_property(active, Xatom.WINDOW, 32, [window.id])
+        window.set_wm_class(name.lower(), name)
+        root = copier.display.screen().root
+        root.change_property(copier.atom(listing), Xatom.WINDOW, 32, [window.id])
+
+    def minimise(copier):
+        show(copier, "_NET_CLIENT_LIST", "Vault")
+
+    def focus(copier):
+        minimise(copier)
+        show(copier, "_NET_ACTIVE_WINDOW", "Writer")
 
     offered = {"UTF8_STRING": b"x"}
     start(Copier, offered, prepare=lambda copier: copier.window.set_wm_class("term", "XTerm"))
     assert changes.next().source == "XTerm"
     start(Copier, offered, prepare=focus)
     assert changes.next().source == "Writer"
+    start(Copier, offered, prepare=minimise)
+    assert changes.next().source == "Vault"
     start(Copier, offered)
     assert changes.next().source is None
 
@@ -204,11 +237,36 @@ def test_sequence_numbers_wrap_around_unnoticed(display, clipboard):
     assert display.paste() == b"22999"
 
 
+HERE = b"\1\0", socket.gethostname().encode()
+RENAMED, ANYWHERE = (b"\1\0", b"old-name"), (b"\xff\xff", b"")
+REMOTE = b"\0\0", socket.inet_aton("192.0.2.7")
+
+
+def authority_entry(family, address, key):
+    fields = address, b"", b"MIT-MAGIC-COOKIE-1", key
+    return family + b"".join(struct.pack(">H", len(each)) + each for each in fields)
+
+
+@pytest.mark.parametrize(
+    ("host", "entries", "chosen"),
+    [
+        (None, [REMOTE, RENAMED, HERE, HERE], b"2"),
+        (None, [REMOTE, RENAMED], b"1"),
+        (None, [RENAMED, ANYWHERE], b"1"),
+        ("127.0.0.1", [REMOTE, HERE], b"1"),
+        ("192.0.2.7", [HERE, REMOTE], b"1"),
+        ("192.0.2.8", [HERE, REMOTE], b""),
+    ],
+)
+def test_a_display_is_given_its_own_cookie_and_no_other_machines(tmp_path, host, entries, chosen):
+    keyed = (authority_entry(*entry, b"%d" % at) for at, entry in enumerate(entries))
+    (tmp_path / "authority").write_bytes(b"".join(keyed))
+    assert x11_wire.find_cookie(str(tmp_path / "authority"), host, "0") == chosen
+
+
 def test_a_display_that_wants_a_cookie_gets_the_one_in_xauthority(tmp_path):
     def authority(name, key):
-        fields = socket.gethostname().encode(), b"", b"MIT-MAGIC-COOKIE-1", key
-        entry = b"\1\0" + b"".join(struct.pack(">H", len(each)) + each for each in fields)
-        (tmp_path / name).write_bytes(entry)
+        (tmp_path / name).write_bytes(authority_entry(*HERE, key))
         return {"XAUTHORITY": str(tmp_path / name)}
 
     right, wrong = authority("right", b"r" * 16), authority("wrong", b"w" * 16)

@@ -17,7 +17,8 @@ except ImportError:
 
 POLL_S = 0.2
 SETTLE_S = 0.03
-"""The count moves when an application clears the pasteboard, before it adds content and markers."""
+"""An application adds its formats and markers one by one."""
+_CURRENT_HOST_ONLY = 1  # Keeps the content from Universal Clipboard.
 
 
 class MacClipboard(CountedClipboard):
@@ -31,11 +32,12 @@ class MacClipboard(CountedClipboard):
         super().__init__(POLL_S)
 
     def _count(self) -> int:
+        """The system counts the clearing that begins a copy, but not the content that follows."""
         with autorelease_pool():
-            return int(self._board.changeCount())
+            return 2 * int(self._board.changeCount()) + bool(self._board.types())
 
     def _is_ours(self) -> bool:
-        return self._count() == self._our_count
+        return self._count() // 2 == self._our_count
 
     def _load(self, *, secrets: bool) -> Snapshot:
         while True:
@@ -70,6 +72,7 @@ class MacClipboard(CountedClipboard):
                 items.append(NSPasteboardItem.alloc().init())
                 for name, data in formats.items():
                     items[-1].setData_forType_(NSData.dataWithBytes_length_(data, len(data)), name)
-            self._our_count = self._board.clearContents()
+            options = _CURRENT_HOST_ONLY if snapshot.secret else 0
+            self._our_count = self._board.prepareForNewContentsWithOptions_(options)
             if items and not self._board.writeObjects_(items):
                 raise CapabilityError("macOS refused the content of the clipboard.")

@@ -7,7 +7,18 @@ from uniclip_actors.messages.values import HTML, PNG, RTF, TEXT, URI_LIST, Snaps
 
 FILE_URL = "public.file-url"
 SOURCE = "org.nspasteboard.source"
-_CONCEALED, _TRANSIENT = "org.nspasteboard.ConcealedType", "org.nspasteboard.TransientType"
+_CONCEALED = "org.nspasteboard.ConcealedType"
+_SECRET_TYPES = frozenset(
+    {
+        _CONCEALED,
+        "org.nspasteboard.TransientType",
+        # Their forerunners, which nspasteboard.org asks readers to honour too.
+        "com.agilebits.onepassword",
+        "de.petermaurer.TransientPasteboardType",
+        "com.typeit4me.clipping",
+        "Pasteboard generator type",
+    }
+)
 _TIFF = "public.tiff"
 _TYPES = {
     TEXT: "public.utf8-plain-text",
@@ -23,7 +34,7 @@ _CHARSET = b'<meta charset="utf-8">'
 
 
 def is_secret(types: Collection[str]) -> bool:
-    return _CONCEALED in types or _TRANSIENT in types
+    return not _SECRET_TYPES.isdisjoint(types)
 
 
 def decode(

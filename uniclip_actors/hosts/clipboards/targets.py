@@ -16,6 +16,8 @@ _SECRET_HINTS = frozenset(
         "application/x-nspasteboard-concealed-type",
         "org.nspasteboard.ConcealedType",
         "ExcludeClipboardContentFromMonitorProcessing",
+        # KDE's Klipper refills an emptied clipboard with an old copy, which may have been private.
+        "application/x-kde-onlyReplaceEmpty",
     }
 )
 _GNOME_FILES = ("x-special/gnome-copied-files", "x-special/mate-copied-files")
@@ -37,13 +39,20 @@ _NOT_CONTENT = (
     # Handles that mean something only to the process or machine that issued them.
     "application/vnd.portal.",
     "application/x-gtk-local-dnd",
+    "application/x-libreoffice-internal-id-",
+    "application/x-openoffice-link",
     "chromium/x-internal-",
+    # The address of the page that was copied from.
     "chromium/x-source-url",
+    "text/x-moz-url-priv",
     # A toolkit's private copy of the picture.
     "application/x-qt-image",
     "application/x-openoffice-bitmap",
-    # The plain text in other character sets.
+    "application/ico",
+    "text/ico",
+    # The same text in other character sets.
     "text/plain;",
+    "text/html;",
 )
 _MIME_CHARS_MAX = 255
 

@@ -23,7 +23,7 @@ BUSY_S_MAX = 2.0
 """Every clipboard watcher on the machine opens the clipboard just after a copy."""
 
 _HWND_MESSAGE = -3
-_WM_QUIT, _WM_CLIPBOARDUPDATE = 0x0012, 0x031D
+_WM_CLOSE, _WM_CLIPBOARDUPDATE = 0x0010, 0x031D
 _GMEM_MOVEABLE = 0x0002
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 
@@ -84,7 +84,7 @@ class WindowsClipboard(CountedClipboard):
 
     def close(self) -> None:
         super().close()
-        _user.PostMessageW(self._window, _WM_QUIT, 0, 0)
+        _user.PostMessageW(self._window, _WM_CLOSE, 0, 0)
 
     def _serve(self, windows: SimpleQueue[int | None]) -> None:
         window = _user.CreateWindowExW(0, "STATIC", None, 0, 0, 0, 0, 0, _HWND_MESSAGE, 0, 0, 0)
@@ -92,6 +92,8 @@ class WindowsClipboard(CountedClipboard):
         windows.put(window if listening else None)
         message = MSG()
         while listening and _user.GetMessageW(ctypes.byref(message), None, 0, 0) > 0:
+            if message.message == _WM_CLOSE:
+                break
             if message.message == _WM_CLIPBOARDUPDATE:
                 self._nudged.set()
         _user.DestroyWindow(window)

@@ -24,9 +24,10 @@ INBOXES = 16
 
 _PROTOCOL_ATOMS = [
     *("CLIPBOARD", "TARGETS", "TIMESTAMP", "MULTIPLE", "INCR"),
-    *("UTF8_STRING", "STRING", "_NET_ACTIVE_WINDOW"),
+    *("UTF8_STRING", "STRING", "_NET_CLIENT_LIST", "_NET_ACTIVE_WINDOW"),
 ]
 _TARGETS_BYTES_MAX = 1 << 14
+_WINDOWS_BYTES_MAX = 1 << 12
 _OWNER_SET = 0  # Otherwise the owner has quit.
 
 
@@ -187,8 +188,9 @@ class X11Clipboard(SelectionClipboard):
     def _ask_source(self) -> list[wire.Request]:
         """Requests that set `_source` while the owner is busy answering.
 
-        Toolkits own the selection through a hidden window with no class. The focused window stands
-        in for it if it belongs to the same client.
+        Toolkits own the selection through a hidden window with no class. Another window of the same
+        client stands in for it: the focused one, or else any, since a password manager may
+        minimise itself as it copies.
         """
         connection, owner = self._connection, self._owner_window
 
@@ -196,13 +198,18 @@ class X11Clipboard(SelectionClipboard):
             if names := bytes(wire.Property.parse(reply).value).rstrip(b"\0"):
                 self._source = names.rpartition(b"\0")[2].decode("latin-1")
 
-        def on_focus(reply: bytes) -> None:
-            for window in wire.Property.parse(reply).numbers():
-                if not (window ^ owner) & ~connection.id_mask:
-                    connection.send((wire.get_property(window, wire.WM_CLASS, 0, 256), on_class))
+        def ask_class(window: int) -> wire.Request:
+            return wire.get_property(window, wire.WM_CLASS, 0, 256), on_class
 
-        focus = wire.get_property(connection.root, self._atoms["_NET_ACTIVE_WINDOW"], 0, 4)
-        return [(wire.get_property(owner, wire.WM_CLASS, 0, 256), on_class), (focus, on_focus)]
+        def on_windows(reply: bytes) -> None:
+            for window in wire.Property.parse(reply).numbers():
+                if connection.same_client(window, owner):
+                    connection.send(ask_class(window))
+                    break
+
+        lists = self._atoms["_NET_CLIENT_LIST"], self._atoms["_NET_ACTIVE_WINDOW"]
+        asks = (wire.get_property(connection.root, each, 0, _WINDOWS_BYTES_MAX) for each in lists)
+        return [ask_class(owner), *((ask, on_windows) for ask in asks)]  # The last answer wins.
 
     def _pull(self, name: str, bytes_max: int) -> bytes:
         return self._convert(self._atoms[name], bytes_max)
@@ -250,10 +257,7 @@ class X11Clipboard(SelectionClipboard):
                 return piece.type, size
 
     def _ask(self, *requests: wire.Request) -> bytes:
-        *earlier, last = requests
-        assert isinstance(last, bytes)
-        replies: list[bytes] = []
-        self._connection.send(*earlier, (last, replies.append))
+        replies = self._connection.expect(*requests)
         self._wait(lambda: replies)
         return replies[0]
 

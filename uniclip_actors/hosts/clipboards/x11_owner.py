@@ -41,7 +41,7 @@ class Owner:
             notify = wire.send_selection_notify(window, clipboard, target, answered, asked_at)
             self._connection.send(*requests, notify)
 
-        if window & ~self._connection.id_mask == self._connection.id_base:
+        if self._connection.same_client(window, self._connection.id_base):
             finish([])  # Our own read of the copy that we have just replaced.
         elif target == self._atoms["MULTIPLE"]:
             pairs = wire.get_property(window, slot, 0, 8 * FORMATS_MAX)

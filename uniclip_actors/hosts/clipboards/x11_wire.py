@@ -11,6 +11,7 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from struct import pack, unpack_from
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _PACKET_BYTES = 32
 _CONNECT_S = 3.0
 _EVENT_MASK_ATTRIBUTE, _PROPERTY_CHANGE_MASK = 1 << 11, 1 << 22
 _COOKIE = b"MIT-MAGIC-COOKIE-1"
+_FAMILY_LOCAL, _FAMILY_WILD = b"\x01\x00", b"\xff\xff"
 
 OnReply = Callable[[bytes], None]
 """Takes the whole reply. An error arrives as a reply of zeros: no owner, atom or property."""
@@ -135,11 +137,12 @@ class Connection:
         try:
             if local_only and is_forwarded(self._socket):
                 raise CapabilityError(FORWARDED)
-            setup = self._greet(_find_cookie(session.get("XAUTHORITY"), display))
+            host = None if self._socket.family == socket.AF_UNIX else self._socket.getpeername()[0]
+            setup = self._greet(find_cookie(session.get("XAUTHORITY"), host, display))
         except BaseException:
             self._socket.close()
             raise
-        self.id_base, self.id_mask, vendor_bytes, formats = unpack_from("<4xII4xH3xB", setup)
+        self.id_base, self._id_mask, vendor_bytes, formats = unpack_from("<4xII4xH3xB", setup)
         (self.root,) = unpack_from("<I", setup, 32 + (vendor_bytes + 3) // 4 * 4 + 8 * formats)
         self._socket.settimeout(None)
         self._poll = select.poll()
@@ -165,12 +168,20 @@ class Connection:
         """Requests after whose replies `names` holds those of `atoms` that exist."""
         return [self._learn_name(atom) for atom in atoms if atom not in self.names]
 
-    def ask(self, *requests: Request) -> bytes:
-        """The reply to the last request. Only for setting up, before a thread pumps."""
+    def same_client(self, window: int, other: int) -> bool:
+        return not (window ^ other) & ~self._id_mask
+
+    def expect(self, *requests: Request) -> list[bytes]:
+        """Sends them. Pumping will put the reply to the last one in the list."""
         *earlier, last = requests
         assert isinstance(last, bytes)
         replies: list[bytes] = []
         self.send(*earlier, (last, replies.append))
+        return replies
+
+    def ask(self, *requests: Request) -> bytes:
+        """The reply to the last request. Only for setting up, before a thread pumps."""
+        replies = self.expect(*requests)
         while not replies:
             if not self.pump(_CONNECT_S):
                 raise TimeoutError
@@ -258,24 +269,30 @@ def _connect(display: str, *, local_only: bool) -> tuple[socket.socket, str]:
     return local, display_number
 
 
-def _find_cookie(authority: str | None, display_number: str) -> bytes:
-    """An entry is a family, then an address, a display, a method and a key, each after its size."""
+def find_cookie(authority: str | None, host: str | None, display_number: str) -> bytes:
+    """The key of the first entry for the display, as Xlib chooses. `host` is an IP address.
+
+    An entry is a family, then an address, a display, a method and a key, each after its size.
+    """
     try:
         data = Path(authority or "~/.Xauthority").expanduser().read_bytes()
     except (OSError, RuntimeError):
         return b""
-    cookies, at = {}, 0
+    remote = ip_address(host).packed if host and not ip_address(host).is_loopback else None
+    wanted, renamed, at = remote or socket.gethostname().encode(), b"", 0
     while at < len(data):
-        fields, at = [], at + 2
+        family, fields, at = data[at : at + 2], [], at + 2
         for _ in range(4):
             end = at + 2 + int.from_bytes(data[at : at + 2], "big")
             fields.append(data[at + 2 : end])
             at = end
         address, display, method, key = fields
         if method == _COOKIE and display in (b"", display_number.encode()):
-            cookies[address] = key
-    # Another address is a wildcard, or this machine's name before a network renamed it.
-    return cookies.get(socket.gethostname().encode()) or next(iter(cookies.values()), b"")
+            if family == _FAMILY_WILD or address == wanted:
+                return key
+            if family == _FAMILY_LOCAL and not remote:
+                renamed = key  # This machine, before a network gave it another name.
+    return renamed
 
 
 def _named(opcode: int, name: bytes) -> bytes:
