@@ -125,6 +125,14 @@ def test_a_second_daemon_is_one_line_and_a_signal_ends_the_first_cleanly(devices
     assert StateChanged(op.Lifecycle.STOPPED) in list(events)
 
 
+def test_a_signal_that_reaches_another_thread_ends_the_daemon(devices):
+    """On Windows, Ctrl+C always does. Linux gives it to the thread whose id it is sent to."""
+    pid = devices.new("desk").start().pid
+    threads = [thread.id for thread in psutil.Process(pid).threads() if thread.id != pid]
+    psutil.Process(min(threads)).send_signal(signal.SIGINT)
+    wait_for(lambda: has_ended(pid))
+
+
 def test_shutting_the_engine_down_over_the_socket_ends_the_daemon(devices):
     device = devices.new("desk").start()
     pid = device.pid

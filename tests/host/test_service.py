@@ -11,7 +11,7 @@ import pytest
 from tests.support.daemons import PASSPHRASE, UNICLIP, Device
 from tests.support.displays import require, wait_for
 from uniclip_actors.hosts.keystores import SystemdCredentials
-from uniclip_actors.hosts.services import service_for
+from uniclip_actors.hosts.services import ServiceError, service_for
 from uniclip_actors.runtime.folders import Folders
 
 NO_PASSPHRASE = {"UNICLIP_PASSPHRASE": None}
@@ -122,6 +122,17 @@ def test_a_systemd_unit_expands_nothing_in_a_path(awkward):
     assert line.endswith(r'"/a b/%%h $$USER \x22<\xc3\xa9>\x22\x0aUser=root" "daemon"')
 
 
+def test_a_unit_is_found_and_finds_its_keyring_with_variables_that_only_the_shell_has(
+    awkward, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "elsewhere"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "vault.Keyring")
+    service_for(awkward, "linux").install()
+    (unit,) = (tmp_path / "elsewhere/systemd/user").iterdir()
+    assert f"--user enable {unit}\n" in (tmp_path / "bin/calls").read_text()
+    assert 'Environment="PYTHON_KEYRING_BACKEND=vault.Keyring"' in unit.read_text()
+
+
 def test_a_launch_agent_is_written_loaded_and_removed(awkward, tmp_path):
     service = service_for(awkward, "darwin")
     service.install()
@@ -137,6 +148,11 @@ def test_windows_starts_the_daemon_at_sign_in_with_no_window(awkward, tmp_path):
     service_for(Folders(Path("/a b")), "win32").install()
     expected = 'pythonw.exe -P -m uniclip_actors --home "/a b" start /f\n'
     assert (tmp_path / "bin/calls").read_text().endswith(expected)
+
+
+def test_a_command_too_long_for_windows_to_run_is_refused(awkward):
+    with pytest.raises(ServiceError, match="260 characters"):
+        service_for(Folders(Path("/" + "a" * 260)), "win32").install()
 
 
 def test_a_systemd_credential_holds_the_key_sealed(tmp_path, monkeypatch):

@@ -55,7 +55,7 @@ class Systemd:
             "",
             "[Service]",
             f"ExecStart={command}",
-            *(f"Environment={_quoted(f'{name}={value}')}" for name, value in _folders().items()),
+            *(f"Environment={_quoted('='.join(pair))}" for pair in _environment().items()),
             "Restart=on-failure",
             "RestartSec=3",
             "",
@@ -64,7 +64,8 @@ class Systemd:
         ]
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text("\n".join(lines) + "\n")
-        _run("systemctl", "--user", "enable", self._unit)
+        # By its path, which systemd links in if its own XDG_CONFIG_HOME is not this shell's.
+        _run("systemctl", "--user", "enable", str(self.path))
 
     def start_at_boot(self) -> None:
         _run("loginctl", "enable-linger")
@@ -94,7 +95,7 @@ class Launchd:
         agent = {
             "Label": self._label,
             "ProgramArguments": self._command,
-            "EnvironmentVariables": _folders(),
+            "EnvironmentVariables": _environment(),
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "ProcessType": "Interactive",  # Otherwise macOS throttles it, and copies arrive late.
@@ -119,6 +120,7 @@ class WindowsRunKey:
     """A Windows service would run in a session of its own, with no reach to the clipboard."""
 
     _KEY = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run"
+    _COMMAND_CHARS_MAX = 260  # A longer one is stored, but never run.
 
     def __init__(self, name: str, command: list[str]) -> None:
         self._name = name
@@ -126,6 +128,11 @@ class WindowsRunKey:
         self._command = subprocess.list2cmdline([windowless, *command[1:], "start"])
 
     def install(self) -> None:
+        if len(self._command) > self._COMMAND_CHARS_MAX:
+            raise ServiceError(
+                f"Windows runs no command of over {self._COMMAND_CHARS_MAX} characters at sign-in; "
+                "keep Python and --home at shorter paths."
+            )
         _run("reg", "add", self._KEY, "/v", self._name, "/d", self._command, "/f")
 
     def start_at_boot(self) -> None:
@@ -139,9 +146,10 @@ class WindowsRunKey:
             _run("reg", "delete", self._KEY, "/v", self._name, "/f")
 
 
-def _folders() -> dict[str, str]:
-    """What the service must share with this shell, to find the same profile."""
-    names = ("XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME")
+def _environment() -> dict[str, str]:
+    """What the service must share with this shell, to find the same profile and keyring."""
+    folders = ("XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
+    names = (*folders, "PYTHON_KEYRING_BACKEND")
     return {name: os.environ[name] for name in names if name in os.environ}
 
 

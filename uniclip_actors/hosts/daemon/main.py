@@ -42,9 +42,7 @@ def run_daemon(folders: Folders, launch: Launch, ready: Callable[[], None]) -> N
         with ExitStack() as stack:
             server = _start(stack, folders, launch.options, launch.passphrase)
             del launch  # This is the last reference to the passphrase.
-            for name in _SIGNALS:
-                if hasattr(signal, name):
-                    signal.signal(getattr(signal, name), lambda *_: server.stop())
+            _stop_on_signals(stack, server)
             logger.info("daemon {} started", VERSION)
             gc.enable()
             ready()
@@ -71,6 +69,14 @@ def _start(stack: ExitStack, folders: Folders, options: Options, passphrase: str
     phones = PhoneSwitch(folders, engine)
     stack.callback(phones.close)
     return Server(folders.socket, engine, clipboard, phones)
+
+
+def _stop_on_signals(stack: ExitStack, server: Server) -> None:
+    """A handler runs only once the main thread wakes, which on Windows no signal makes it do."""
+    stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(server.waker.fileno()))
+    for name in _SIGNALS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)
 
 
 def _open_clipboard(name: str) -> HostClipboard:

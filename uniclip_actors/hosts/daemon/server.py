@@ -46,7 +46,9 @@ class Server:
         # Past the limit, a few more are let in, to be told so.
         self._connections = threading.Semaphore(2 * CLIENTS_MAX)
         self._tokens = local.Loopback(0, "", "")
-        self._woken, self._waker = socket.socketpair()
+        self._woken, self.waker = socket.socketpair()
+        """A byte written to `waker` ends `serve`."""
+        self.waker.setblocking(False)
         try:
             self._listener = self._listen_unix() if local.UNIX_SOCKETS else self._listen_loopback()
         except OSError as error:
@@ -69,16 +71,16 @@ class Server:
                     connection.close()
 
     def stop(self) -> None:
-        """Any thread, and a signal handler, may call it."""
+        """Any thread may call it."""
         with suppress(OSError):
-            self._waker.send(b"\0")
+            self.waker.send(b"\0")
 
     def flush(self) -> None:
         """Gives clients the failures with which the engine's shutdown ended their calls."""
         deadline_s = time.monotonic() + FLUSH_S
         for session in list(self._sessions):
             session.flush(max(0.0, deadline_s - time.monotonic()))
-        self._waker.close()
+        self.waker.close()
 
     def _listen_unix(self) -> socket.socket:
         listener = socket.socket(socket.AF_UNIX)
