@@ -111,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         ids = list(reversed(self.server.gists))
         pages = {"prev": page - 1, "next": page + 1}
         link = ", ".join(
-            f'<{self.server.url}/gists?per_page={size}&page={number}>; rel="{relation}"'
+            f'<{self.server.url}/gists?per_page={size}&page={number}&cursor=7>; rel="{relation}"'
             for relation, number in pages.items()
             if 0 <= (number - 1) * size < len(ids)
         )

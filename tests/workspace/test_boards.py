@@ -278,3 +278,12 @@ def test_a_backup_restores_the_boards_once_and_revives_nothing(world, tmp_path):
         b.execute(op.RestoreBackup(file, "backup passphrase"))
         assert snippets(b) == {"work/one": "work/one", "work/two": "mine"}
         assert status(b).revision == 4
+
+
+def test_a_discarded_edit_is_not_reported_as_committed(world):
+    a, b = world.paired("a", "b")
+    world.partition(a, b)
+    lost = b.submit(op.AddSnippet("work", "lost", text("x")))
+    world.advance(0.1)
+    discard(b)
+    assert lost.wait().state == "unconfirmed"

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import time
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.workspace.support import (
     snippets,
     states,
     status,
+    text,
 )
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.codec import encode
@@ -77,7 +79,7 @@ def test_a_gist_whose_creation_went_unanswered_is_found_on_a_later_page(world, g
     for number in range(230):
         github.add(None if number % 2 else "notes", {"notes.txt": "x"})
     assert connect(a, github) == gist_id
-    assert "/gists?per_page=100&page=3" in github.calls("GET")
+    assert "/gists?per_page=100&page=3&cursor=7" in github.calls("GET")
     assert len(github.calls("POST")) == 1
 
 
@@ -162,7 +164,7 @@ def test_an_edit_is_retried_through_server_trouble_and_committed_once(world, git
 @pytest.mark.parametrize("kind", ["primary", "retry-after", "secondary"])
 def test_no_request_is_made_until_a_rate_limit_ends(world, github, bound, kind):
     a, _, _ = bound
-    reset = a.engine._ports.clock.now_ms() // 1000 + 900
+    reset = int(time.time()) + 900  # The server's clock is far from the device's.
     wait_s, answer = {
         "primary": (900, (403, {}, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": reset})),
         "retry-after": (120, (429, {}, {"retry-after": 120})),
@@ -172,10 +174,51 @@ def test_no_request_is_made_until_a_rate_limit_ends(world, github, bound, kind):
     add(a, "work/address", "x")
     github.requests.clear()
     a.execute(op.RetryEdits())
-    world.advance(wait_s - 2)
+    with fails(op.GIST_RATE_LIMITED):
+        connect(a, github)
+    world.advance(wait_s - 10)
     assert (github.requests, status(a).concerns) == ([], (op.GIST_RATE_LIMITED.advice,))
-    world.advance(4)
+    world.advance(12)
     assert states(a) == []
+
+
+def test_retries_end_after_twenty_and_the_user_can_start_them_again(world, github, bound):
+    a, _, _ = bound
+    github.requests.clear()
+    github.faults += [("GET", (500, {}))] * 20
+    add(a, "work/address", "x")
+    world.advance(24 * 3600)
+    assert (len(github.requests), status(a).concerns) == (20, (op.GIST_GIVEN_UP.advice,))
+    assert a.execute(op.RetryEdits()).state == "committed"
+
+
+def test_writes_are_a_second_apart(world, github, bound):
+    a, _, _ = bound
+    github.requests.clear()
+    for number in range(5):
+        a.submit(op.AddSnippet("work", str(number), text("x")))
+    world.advance(2.5)
+    assert len(github.calls("PATCH")) == 3
+    world.advance(2)
+    assert len(snippets(a)) == 5
+
+
+@pytest.mark.parametrize("code", [301, 302, 307])
+def test_a_redirect_within_the_server_repeats_the_request_there(github, bound, code):
+    a, _, gist_id = bound
+    github.faults.append(("PATCH", (code, {}, {"Location": f"{github.url}/gists/{gist_id}?moved"})))
+    assert add(a, "work/one", "1").state == "committed"
+    assert github.calls("PATCH")[-1].endswith("?moved")
+
+
+def test_an_output_that_github_could_not_list_is_not_written(github, bound):
+    a, _, gist_id = bound
+    add(a, "work/one", "1")
+    github.files(gist_id).update({f"z{number}": "x" for number in range(298)})
+    a.execute(op.PublishBoard("work", "work.md", None, plaintext_confirmed=True))
+    assert (len(github.files(gist_id)), status(a).concerns) == (300, (op.GIST_TOO_LARGE.advice,))
+    with fails(op.RESERVED_OUTPUT_NAME):
+        a.execute(op.PublishBoard("work", "gistfile1.txt", None, plaintext_confirmed=True))
 
 
 def test_a_new_token_keeps_the_gist_and_the_outbox_even_while_github_is_down(world, github, bound):

@@ -21,6 +21,7 @@ from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.codec import encode
 from uniclip_actors.messages.mail.network import ToPeer
 from uniclip_actors.messages.values import TEXT
+from uniclip_actors.runtime.tasks import Wake
 from uniclip_actors.storage.database import Database
 
 CSV = 'board,name,text\nwork,address,"1 Main St,\nKöln"\nwork,zip,007\n'
@@ -167,8 +168,8 @@ def test_an_edit_takes_the_same_work_in_a_large_workspace_as_in_a_small_one(worl
         if what in cost:
             cost[what] += amount
 
-    def configure_counting(database, key):
-        configure(database, key)
+    def configure_counting(database):
+        configure(database)
         database._connection.set_progress_handler(lambda: spend("SQL steps"), 5)
 
     def count_bytes(node, receiver, letter):
@@ -196,3 +197,41 @@ def test_an_edit_takes_the_same_work_in_a_large_workspace_as_in_a_small_one(worl
     small, large = cost_of_edits(100), cost_of_edits(10_000)
     assert len(snippets(b)) == 10_000
     assert all(0 < large[what] < 1.5 * small[what] for what in small), (small, large)
+
+
+def test_a_large_import_and_its_removal_are_handled_in_slices(world, monkeypatch):
+    """Counts the items that are looked up, opened or sealed between one message and the next."""
+    touched = [0]
+
+    def counting(method):
+        def counted(*arguments):
+            touched[-1] += 1
+            return method(*arguments)
+
+        return counted
+
+    for name in ("item", "_open", "_seal_value"):
+        monkeypatch.setattr(Store, name, counting(getattr(Store, name)))
+    a, b = world.paired("a", "b")
+    world.watchers.append(lambda *_: touched.append(0))
+    rows = "".join(f"{number},snippet {number}\n" for number in range(4000))
+    assert apply_import(b, f"name,text\n{rows}".encode(), board="work").state == "committed"
+    assert a.execute(op.RemoveBoard("work")).state == "committed"
+    world.advance(3)
+    assert 0 < max(touched) < 1500
+    assert snippets(b) == {}
+
+
+def test_an_edit_made_while_an_import_is_sifted_is_not_overwritten(world):
+    a = world.founded("a")
+    rows = "".join(f"{number},imported\n" for number in range(1000))
+    source = op.ImportSource(f"name,text\n{rows}".encode(), board="work")
+    applying = a.submit(op.ApplyImport(source, a.execute(op.PreviewImport(source)).sha256))
+    wakes = []
+    world.watchers.append(
+        lambda _, to, letter: isinstance(letter.message, Wake) and wakes.append(to)
+    )
+    world.run_until(lambda: "workspace" in wakes)
+    assert add(a, "work/0", "mine").state == "committed"
+    world.run_until(applying.future.done)
+    assert (applying.wait().added, snippets(a)["work/0"]) == (999, "mine")

@@ -5,6 +5,7 @@ from tests.workspace.support import (
     apply_import,
     choose,
     cut_off,
+    discard,
     expel,
     fails,
     heal,
@@ -73,6 +74,72 @@ def test_edits_that_the_successor_never_saw_return_to_their_authors(world):
         (lost[1].edit_id, "conflict", True)
     ]
     assert "work/orphan" in snippets(c, "former")
+
+
+def test_what_a_removed_coordinator_deleted_unseen_by_its_successor_stays_deleted(world, tmp_path):
+    a, b, c, d = world.paired("a", "b", "c", "d")
+    for path in ("work/gone", "work/rewritten", "work/kept", "old/one", "refilled/one"):
+        add(a, path, "old")
+    world.advance(1)
+    b.execute(op.PublishBoard("work", "work.md", str(tmp_path), plaintext_confirmed=True))
+    cut_off(world, b)
+    remove(a, "work/gone")
+    remove(a, "work/rewritten")
+    for operation in (
+        op.RemoveBoard("old"),
+        op.RemoveBoard("refilled"),
+        op.UnpublishBoard("work.md"),
+    ):
+        a.execute(operation)
+    expel(world, b, a)
+    add(b, "work/rewritten", "new")
+    add(b, "refilled/two", "new")
+    assert "work/gone" in snippets(b)
+    heal(world)
+    choose(c, "accept")
+    choose(d, "accept")
+    world.advance(5)
+    for node in (b, c, d):
+        assert snippets(node) == {
+            "work/rewritten": "new",
+            "work/kept": "old",
+            "refilled/two": "new",
+        }
+        assert (states(node), status(node).outputs) == ([], ())
+    with fails(op.NO_SUCH_BOARD):
+        b.execute(op.ListSnippets("old"))
+
+
+def test_discarding_a_conflict_does_not_drop_a_removed_coordinators_deletion(world):
+    a, b, c = world.paired("a", "b", "c")
+    add(a, "work/gone", "x")
+    cut_off(world, b)
+    remove(a, "work/gone")
+    add(c, "work/shared", "from c")
+    expel(world, b, a)
+    add(b, "work/shared", "from b")
+    heal(world)
+    choose(c, "accept")
+    world.advance(5)
+    assert states(c) == ["conflict", "queued"]
+    discard(c)
+    world.advance(5)
+    assert snippets(b) == snippets(c) == {"work/shared": "from b"}
+
+
+def test_a_joiner_gets_the_boards_while_the_successor_is_away(world):
+    a, b, c = world.paired("a", "b", "c")
+    add(a, "work/one", "1")
+    a.execute(op.HandOverWorkspace(b.id))
+    world.advance(1)
+    b.crash()
+    c.execute(op.RemoveDevice(b.id))
+    world.advance(1)
+    c.crash()
+    choose(a, "accept")
+    world.join(joiner := world.start("joiner"), a)
+    world.advance(5)
+    assert (snippets(joiner), status(joiner).coordinator) == ({"work/one": "1"}, None)
 
 
 def test_a_member_that_applied_the_removal_refuses_the_old_term(world):

@@ -13,7 +13,7 @@ from uniclip_actors.hosts.daemon.logs import log_files
 from uniclip_actors.hosts.keystores import SystemKeyring
 from uniclip_actors.messages.operations.engine import QueryStatus
 from uniclip_actors.messages.operations.space import FactoryReset
-from uniclip_actors.runtime.capabilities import CapabilityError
+from uniclip_actors.runtime.capabilities import CapabilityError, gist_secret_name
 from uniclip_actors.runtime.folders import APPLICATION, Folders
 
 
@@ -49,7 +49,7 @@ def uninstall(keep_data: bool, yes: bool) -> None:
 
 def _forget_in_keyring(device_id: str) -> None:
     try:
-        for name in (device_id, f"{device_id}.gist"):
+        for name in (device_id, gist_secret_name(device_id)):
             SystemKeyring().delete(name)
     except CapabilityError:
         core.warn(f"No keyring is open. If you have one, delete its entries for {APPLICATION}.")

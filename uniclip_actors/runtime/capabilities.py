@@ -50,6 +50,11 @@ class SecureStorage(Protocol):
     def delete(self, name: str) -> None: ...
 
 
+def gist_secret_name(device_id: str) -> str:
+    """Where `SecureStorage` has a device's GitHub token. Its unlock key is under the id alone."""
+    return f"{device_id}.gist"
+
+
 class FileInfo(NamedTuple):
     handle: str
     """Means something only to the host. The engine stores the handles that a user chose."""

@@ -77,6 +77,13 @@ class Tasks:
         self._actor.post(Wake(token))
         await _Sleep(token)
 
+    async def sleep(self, delay_s: float, token: str | None = None) -> None:
+        """Waking `token` ends it early."""
+        token = token or self.new_token()
+        cancel_timer = self._actor.after(delay_s, Wake(token))
+        await _Sleep(token)
+        cancel_timer()
+
     async def work(self, job: Callable[[], T]) -> T:
         """Runs `job` on a worker. Disk trouble there is raised here, as `EngineError`."""
         token = self.new_token()

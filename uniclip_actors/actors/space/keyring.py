@@ -10,7 +10,7 @@ from typing import Any
 
 from uniclip_actors.messages.base import Message
 from uniclip_actors.runtime.actor import Actor
-from uniclip_actors.runtime.capabilities import CapabilityError
+from uniclip_actors.runtime.capabilities import CapabilityError, gist_secret_name
 
 RETRY_S_MIN = 1.0
 RETRY_S_MAX = 60.0
@@ -94,6 +94,6 @@ class Keyring:
         def job() -> None:
             with suppress(CapabilityError):
                 storage.delete(device_id)
-                storage.delete(f"{device_id}.gist")  # The workspace's GitHub token.
+                storage.delete(gist_secret_name(device_id))
 
         self._actor.work(job)

@@ -1,18 +1,15 @@
 """Owns the shared boards, this device's outbox and, on one member, the coordinator's role."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import assert_never
 
 from uniclip_actors.actors.workspace.arrival import arrive
 from uniclip_actors.actors.workspace.parts import Parts
-from uniclip_actors.actors.workspace.scene import Continue, Scene
+from uniclip_actors.actors.workspace.scene import Scene
 from uniclip_actors.actors.workspace.store import SCHEMA, Store
 from uniclip_actors.messages.base import Message
-from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.mail.backup import BackupWanted, SectionFound
-from uniclip_actors.messages.mail.engine import Abandoned, Request, Restarted
-from uniclip_actors.messages.mail.history import HISTORY, ClipLoaded, ClipMissing
+from uniclip_actors.messages.mail.engine import Request, Restarted
+from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
 from uniclip_actors.messages.mail.membership import Roster
 from uniclip_actors.messages.mail.network import FromPeer, Presence
 from uniclip_actors.messages.mail.space import Profile, Space
@@ -22,6 +19,7 @@ from uniclip_actors.messages.operations.workspace import WorkspaceOperation
 from uniclip_actors.messages.wire.workspace import WorkspaceWire
 from uniclip_actors.runtime.actor import Actor
 from uniclip_actors.runtime.cell import Cell
+from uniclip_actors.runtime.tasks import Tasks, Wake
 from uniclip_actors.storage.damage import RenewableDatabase, stores_set_aside
 from uniclip_actors.storage.vault import Vault
 
@@ -39,9 +37,8 @@ Mail = (
     | ClipMissing
     | BackupWanted
     | SectionFound
-    | Abandoned
     | Restarted
-    | Continue
+    | Wake
     | _Settle
 )
 
@@ -55,6 +52,7 @@ class Workspace(Actor[Mail]):
         database = RenewableDatabase(self.ports.disk, path, profile.database_key, SCHEMA, self.fail)
         self._renewed = path.stem in stores_set_aside(profile.data_folder)
         self._store = Store(self.own(database), Vault(space.vault, self.ports.random))
+        self._tasks = self.own(Tasks(self))
         self._me = profile.device_id
         self._space = space
         self._parts: Parts | None = None
@@ -78,11 +76,9 @@ class Workspace(Actor[Mail]):
 
     def _start(self, roster: Roster) -> None:
         arrive(self._store, self._space, roster, self._me, renewed=self._renewed)
-        self._parts = parts = Parts(Scene(self, self._store, self._me, roster))
+        self._parts = parts = Parts(Scene(self, self._tasks, self._store, self._me, roster))
         while self._early:
-            message = self._early.pop(0)
-            operation_id = message.id if isinstance(message, Request) else None
-            self._attempt(operation_id, partial(self._handle, parts, message))
+            self._handle(parts, self._early.pop(0))
         self._settle_soon()
 
     def _handle(self, parts: Parts, message: Mail) -> None:
@@ -92,40 +88,29 @@ class Workspace(Actor[Mail]):
                 if not parts.settle():
                     return
             case Request(operation_id, operation):
-                parts.perform(operation_id, operation)
+                self._tasks.serve(operation_id, parts.perform(operation))
             case FromPeer(device, wire):
                 parts.hear(device, wire)
-            case Continue(call, operation_id):
-                self._attempt(operation_id, call)
+            case Wake():
+                self._tasks.wake(message)
             case Roster():
                 if message.space_id == self._space.id:
                     parts.scene.roster = message
             case Presence():
                 parts.replica.sessions_changed(message)
                 parts.scene.presence = message
-            case ClipLoaded() | ClipMissing():
-                self._attempt(message.token, partial(parts.boards.entry_loaded, message))
+            case ClipLoaded(token) | ClipMissing(token):
+                self._tasks.answered(token, message)
             case BackupWanted(token):
                 parts.imports.offer_section(token)
             case SectionFound(owner=owner):
                 if owner == self.address.name:
-                    parts.imports.restore_section(message)
-            case Abandoned(operation_id):
-                parts.boards.abandon(operation_id)
+                    self._tasks.start(parts.imports.restore_section(message))
             case Restarted(actor):
-                if actor == HISTORY.name:
-                    parts.boards.ask_history_again()
+                self._tasks.restarted(actor)
             case _:
                 assert_never(message)
         self._settle_soon()
-
-    def _attempt(self, operation_id: str | None, call: Callable[[], object]) -> None:
-        try:
-            call()
-        except EngineError as error:
-            if operation_id is None:
-                raise
-            self.finish(operation_id, error.failure)
 
     def _settle_soon(self) -> None:
         if not self._settling:

@@ -11,12 +11,14 @@ from uniclip_actors.actors.workspace.scene import Scene
 from uniclip_actors.matching import Query, fold
 from uniclip_actors.messages.entries import PREVIEW_CHARACTERS_MAX
 from uniclip_actors.messages.errors import EngineError
-from uniclip_actors.messages.mail.history import HISTORY, ClipLoaded, ClipMissing, LoadClip
+from uniclip_actors.messages.mail.history import HISTORY, ClipMissing, LoadClip
 from uniclip_actors.messages.mail.workspace import WORKSPACE
 from uniclip_actors.messages.operations import workspace as op
 from uniclip_actors.messages.operations.workspace import Shelf, SnippetSummary
 from uniclip_actors.messages.values import Snapshot
 from uniclip_actors.messages.wire.workspace import Change, Collection, Item, Place
+
+_HISTORY_WAIT_S = 20.0
 
 _Searchable = list[tuple[str, SnippetSummary]]
 
@@ -24,56 +26,38 @@ _Searchable = list[tuple[str, SnippetSummary]]
 class Boards:
     def __init__(self, scene: Scene, outbox: Outbox) -> None:
         self._scene = scene
+        self._tasks = scene.tasks
         self._store = scene.store
         self._outbox = outbox
-        self._keeping: dict[str, op.KeepEntry] = {}
         self._searchable: tuple[str, _Searchable] = ("", [])
 
-    def perform(self, operation_id: str, operation: op.BoardOperation) -> None:
-        actor = self._scene.actor
+    async def perform(self, operation: op.BoardOperation) -> object:
         match operation:
             case op.AddSnippet(board, name, content):
-                self._add(operation_id, names.snippet_place(board, name), content)
-            case op.KeepEntry(entry_id=entry_id):
-                self._keeping[operation_id] = operation
-                actor.tell(HISTORY, LoadClip(operation_id, entry_id, WORKSPACE))
+                return await self._add(names.snippet_place(board, name), content)
+            case op.KeepEntry(board=board, name=name, entry_id=entry_id):
+                return await self._add(names.snippet_place(board, name), await self._load(entry_id))
             case op.RemoveSnippet(board, name):
                 self._read(place := names.snippet_place(board, name), Shelf.CURRENT)
-                self._outbox.submit(operation_id, Change(place, None))
+                return await self._outbox.submit(Change(place, None))
             case op.RemoveBoard(board):
-                self._outbox.submit(
-                    operation_id, Change(names.board_place(self.named(board)), None)
-                )
+                return await self._outbox.submit(Change(names.board_place(self.named(board)), None))
             case op.ReadSnippet(board, name, shelf):
-                actor.finish(operation_id, self._read(names.snippet_place(board, name), shelf))
+                return self._read(names.snippet_place(board, name), shelf)
             case op.ListSnippets(board, shelf):
                 if board is not None:
                     board = self.named(board) if shelf is Shelf.CURRENT else names.checked(board)
                 snippets = self.snippets(shelf, board)
-                self._scene.answer(operation_id, lambda: tuple(x for _, x in _summaries(snippets)))
+                return await self._tasks.work(lambda: tuple(x for _, x in _summaries(snippets)))
             case op.FindSnippets():
-                self._find(operation_id, operation)
+                return await self._find(operation)
             case op.ForgetFormerBoards():
                 with self._store.transaction():
                     self._store.clear_former()
                 self._store.scrub()
-                actor.finish(operation_id)
+                return None
             case _:
                 assert_never(operation)
-
-    def entry_loaded(self, answer: ClipLoaded | ClipMissing) -> None:
-        if not (wish := self._keeping.pop(answer.token, None)):
-            return
-        if isinstance(answer, ClipMissing):
-            raise EngineError(op.NO_ENTRY_TO_KEEP)
-        self._add(answer.token, names.snippet_place(wish.board, wish.name), answer.clip.snapshot)
-
-    def abandon(self, operation_id: str) -> None:
-        self._keeping.pop(operation_id, None)
-
-    def ask_history_again(self) -> None:
-        for operation_id, wish in self._keeping.items():
-            self._scene.actor.tell(HISTORY, LoadClip(operation_id, wish.entry_id, WORKSPACE))
 
     def named(self, board: str) -> str:
         """The name of a board that exists, if only in a draft."""
@@ -102,10 +86,19 @@ class Boards:
             return []
         return self._outbox.changes
 
-    def _add(self, operation_id: str, place: Place, content: Snapshot) -> None:
+    async def _load(self, entry_id: str) -> Snapshot:
+        token = self._tasks.new_token()
+        self._scene.actor.tell(HISTORY, LoadClip(token, entry_id, WORKSPACE))
+        (answer,) = await self._tasks.answers(token, [HISTORY.name], _HISTORY_WAIT_S)
+        if isinstance(answer, ClipMissing):
+            raise EngineError(op.NO_ENTRY_TO_KEEP)
+        content: Snapshot = answer.clip.snapshot
+        return content
+
+    async def _add(self, place: Place, content: Snapshot) -> op.Edited:
         if fault := rules.snippet_fault(content):
             raise EngineError(fault)
-        self._outbox.submit(operation_id, Change(place, Snapshot(content.representations)))
+        return await self._outbox.submit(Change(place, Snapshot(content.representations)))
 
     def _read(self, place: Place, shelf: Shelf) -> Snapshot:
         if shelf is Shelf.CURRENT:
@@ -120,7 +113,7 @@ class Boards:
             self.named(place.board)
         raise EngineError(op.NO_SUCH_SNIPPET)
 
-    def _find(self, operation_id: str, find: op.FindSnippets) -> None:
+    async def _find(self, find: op.FindSnippets) -> tuple[SnippetSummary, ...]:
         """Boards are small enough to scan, and are opened once however often the user types."""
         fingerprint = self._outbox.fingerprint()
         known_at, known = self._searchable
@@ -135,11 +128,9 @@ class Boards:
             query = Query(find.query)
             return texts, tuple(islice((x for text, x in texts if query.matches(text)), find.limit))
 
-        def searched(outcome: tuple[_Searchable, tuple[SnippetSummary, ...]]) -> None:
-            self._searchable = fingerprint, outcome[0]
-            self._scene.actor.finish(operation_id, outcome[1])
-
-        self._scene.work(search, searched, operation_id)
+        texts, found = await self._tasks.work(search)
+        self._searchable = fingerprint, texts
+        return found
 
 
 def _overlaid(stored: Iterable[Item], drafts: list[Change]) -> Iterator[Item | Change]:

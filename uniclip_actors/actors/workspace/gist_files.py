@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 
 from uniclip_actors.actors.workspace import terms
-from uniclip_actors.actors.workspace.authority import Commit
 from uniclip_actors.actors.workspace.github import Gist, GitHub
 from uniclip_actors.actors.workspace.names import (
     BACKUP_FILE,
@@ -16,6 +15,7 @@ from uniclip_actors.actors.workspace.names import (
     output_name_fault,
 )
 from uniclip_actors.actors.workspace.render import render
+from uniclip_actors.actors.workspace.rules import Commit
 from uniclip_actors.actors.workspace.sealed import WholeDocument, open_document, seal_document
 from uniclip_actors.crypto.sodium import Random
 from uniclip_actors.messages.errors import EngineError
@@ -27,6 +27,9 @@ from uniclip_actors.messages.operations.gist import (
     GIST_UNREACHABLE,
 )
 from uniclip_actors.messages.wire.workspace import Collection, Head, Item, Target
+
+_FILES_MAX = 300
+"""GitHub lists no more, so a gist with more could not be read again."""
 
 
 class GistFiles(NamedTuple):
@@ -71,9 +74,11 @@ class GistFiles(NamedTuple):
         merged = tuple({item.place: item for item in (*items, *commit.items)}.values())
         document = WholeDocument(self.workspace_id, commit.head, merged)
         files[DOCUMENT_FILE] = sealed = seal_document(document, binding.key, random)
-        if len(sealed) > GIST_FILE_BYTES_MAX:
+        files |= _outputs(merged, gist)
+        count = sum(each is not None for each in (gist.files | files).values())
+        if len(sealed) > GIST_FILE_BYTES_MAX or count > _FILES_MAX:
             raise EngineError(GIST_TOO_LARGE)
-        self.github.update(gist.id, files | _outputs(merged, gist))
+        self.github.update(gist.id, files)
         if self._document(self._read(gist.id)) != sealed:
             raise EngineError(GIST_UNREACHABLE)
         return commit
@@ -81,7 +86,7 @@ class GistFiles(NamedTuple):
     def _read(self, gist_id: str) -> Gist:
         gist = self.github.get(gist_id)
         bootstrap = gist.files.get(BOOTSTRAP_FILE)
-        ours = bootstrap and bootstrap.content.strip() == self._bootstrap().decode()
+        ours = bootstrap and self.github.content(bootstrap).strip() == self._bootstrap()
         if gist.public or gist.truncated or not ours:
             raise EngineError(GIST_INVALID)
         return gist

@@ -16,6 +16,7 @@ DOCUMENT_FILE = "uniclip-workspace.json"
 BACKUP_FILE = "uniclip-workspace.backup.json"
 BOOTSTRAP_FILE = "uniclip-bootstrap.json"
 RESERVED = (DOCUMENT_FILE, BACKUP_FILE, BOOTSTRAP_FILE)
+_GITHUBS_OWN = r"gistfile\d+\."
 
 _CONTROLS = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 # The ending decides the format, so no viewer takes a snippet for HTML or for a formula.
@@ -55,7 +56,7 @@ def folded(file_name: str) -> str:
 
 
 def output_name_fault(name: str) -> Failure | None:
-    if folded(name) in RESERVED:
+    if folded(name) in RESERVED or re.match(_GITHUBS_OWN, folded(name)):
         return RESERVED_OUTPUT_NAME
     if re.fullmatch(_OUTPUT_NAME, name) and is_name(folded(name)):
         return None

@@ -4,7 +4,8 @@ The outbox is the part of the journal that the cached document lacks. So an edit
 when a document that holds the edit is saved, and is back if a takeover brings one that does not.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from blake3 import blake3
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.events.workspace import EditsReturned
 from uniclip_actors.messages.operations.workspace import (
     CANNOT_RETRY,
+    OUTBOX_CHANGED,
     OUTBOX_FULL,
     OUTBOX_PAUSED,
     WORKSPACE_READ_ONLY,
@@ -25,18 +27,31 @@ from uniclip_actors.messages.operations.workspace import (
     Edited,
     EditState,
 )
-from uniclip_actors.messages.wire.workspace import Change, Declined, Mutation, Propose, Revision
+from uniclip_actors.messages.wire.workspace import (
+    Change,
+    Declined,
+    Head,
+    Mutation,
+    Propose,
+    Revision,
+)
 
 DRAFTS_MAX = 1000
 COMMIT_WAIT_S = 10.0
 
-Report = Callable[[Edited], object]
+
+@dataclass
+class _Verdict:
+    mutation: Mutation
+    head: Head
+    conflict: ConflictCause | None
+    """Until this verdict is `reached`, that of the last one on the same mutation."""
+    reached: bool = False
 
 
 class Outbox:
     def __init__(self, scene: Scene, replica: Replica) -> None:
         self.drafts: list[Written] = []
-        self.conflict: ConflictCause | None = None
         self.stalled = False
         self._scene = scene
         self._store = scene.store
@@ -44,89 +59,112 @@ class Outbox:
         self._head = scene.store.head
         self._proposed: object = None
         self._declined_at: Revision | None = None
-        self._waiting: list[tuple[Mutation, Report, Callable[[], None]]] = []
+        self._verdict: _Verdict | None = None
+        self._discards = 0
         self._load()
+        self.judge()
+
+    @property
+    def conflict(self) -> ConflictCause | None:
+        return verdict.conflict if (verdict := self._verdict_on_first()) else None
 
     @property
     def first(self) -> Mutation | None:
         """The mutation that may go to the coordinator now."""
-        return self.drafts[0].mutation if self.drafts and not self.conflict else None
+        verdict = self._verdict_on_first()
+        return verdict.mutation if verdict and verdict.reached and not verdict.conflict else None
 
     @property
     def changes(self) -> list[Change]:
         """Those of all the drafts, oldest first."""
-        return [change for draft in self.drafts for change in draft.mutation.changes]
+        return [
+            x for each in self.drafts for x in rules.changes_in_force(self._store, each.mutation)
+        ]
 
     def add(
         self,
-        batches: Iterable[tuple[Change, ...]],
+        changes: list[Change],
         *,
         imported: bool = False,
         also: Callable[[], None] | None = None,
     ) -> Mutation:
-        """Saves a mutation for each batch, in one transaction with `also`. Gives the last."""
+        """Saves them in one transaction with `also`. Gives the last mutation that they take."""
         if not self._scene.roster.active:
             raise EngineError(WORKSPACE_READ_ONLY)
         if self.conflict:
             raise EngineError(OUTBOX_PAUSED)
         if len(self.drafts) >= DRAFTS_MAX:
             raise EngineError(OUTBOX_FULL)
-        actor, store = self._scene.actor, self._store
-        # The clock keeps a profile that was restored from a copy from using a sequence again.
-        sequence = max(
-            store.record("sequence", "", int) or 0, self._committed, actor.ports.clock.now_ms()
-        )
-        base = store.head.revision.number
-        added = [
-            Written(Mutation(actor.new_id(), sequence + count, base, changes, imported))
-            for count, changes in enumerate(batches, 1)
-        ]
-        with store.transaction():
-            for written in added:
-                store.write(written)
-            store.put_record("sequence", "", sequence + len(added))
+        added = self._scene.mutations(changes, self._store.head.revision.number, imported=imported)
+        with self._store.transaction():
+            self._store.append(added)
             if also:
                 also()
-        self.drafts += added
-        if len(self.drafts) == len(added):
-            self._judge()
-        return added[-1].mutation
+        self.drafts += map(Written, added)
+        return added[-1]
 
-    def submit(
-        self, operation_id: str, change: Change, also: Callable[[], None] | None = None
-    ) -> None:
-        mutation = self.add([(change,)], also=also)
-        self.follow(mutation, lambda edited: self._scene.actor.finish(operation_id, edited))
+    async def submit(self, change: Change) -> Edited:
+        return await self.fate(self.add([change]))
 
-    def follow(self, mutation: Mutation, report: Report) -> None:
-        """Reports once the mutation's fate is known, or is not about to be."""
-        cancel = self._scene.later(COMMIT_WAIT_S, lambda: self._report(lambda x: x is mutation))
-        self._waiting.append((mutation, report, cancel))
+    async def fate(self, mutation: Mutation) -> Edited:
+        """Returns once it is known, or is not about to be."""
+        discards = self._discards
 
-    def retry(self) -> Mutation | None:
+        def is_settled() -> bool:
+            hopeless = self.conflict or self.stalled or not self.coordinator_is_near()
+            return (
+                bool(hopeless) or discards != self._discards or mutation.sequence <= self._committed
+            )
+
+        await self._scene.until(is_settled, COMMIT_WAIT_S)
+        head = self._store.head
+        last = head.last_edit(self._scene.me)
+        number = last.number if last.sequence == mutation.sequence else head.revision.number
+        return Edited(mutation.id, self.state_of(mutation), number)
+
+    async def retry(self) -> Edited | None:
         if not self.drafts:
             return None
-        mutation, store = self.drafts[0].mutation, self._store
-        if self.conflict:
+        first, store, conflict = self.drafts[0], self._store, self.conflict
+        mutation, head = first.mutation, store.head
+        if conflict is ConflictCause.FULL or (
+            conflict is ConflictCause.DELETED and not mutation.imported
+        ):
+            raise EngineError(CANNOT_RETRY)
+        if conflict:
             changes = mutation.changes
             if mutation.imported:
                 base, me = mutation.base, self._scene.me
-                changes = tuple(x for x in changes if not rules.clash(store, x, base, me))
-            if self.conflict is ConflictCause.FULL or (
-                self.conflict is ConflictCause.DELETED and not mutation.imported
-            ):
-                raise EngineError(CANNOT_RETRY)
-            mutation = replace(mutation, base=store.head.revision.number, changes=changes)
-            self._rewrite(replace(self.drafts[0], mutation=mutation, sent=False))
-            self._judge()
+                clashes = await self._scene.sliced(rules.clash(store, x, base, me) for x in changes)
+                changes = tuple(x for x, clash in zip(changes, clashes, strict=True) if not clash)
+                if store.head is not head or first not in self.drafts[:1]:
+                    return await self.retry()
+            mutation = replace(mutation, base=head.revision.number, changes=changes)
+            self._rewrite(replace(first, mutation=mutation, sent=False))
         self._proposed = None
-        return mutation
+        return await self.fate(mutation)
 
-    def discard(self) -> None:
-        self._report(lambda _: True)
+    def discard(self, fingerprint: str) -> None:
+        """Inherited deletions are not the user's edits, so they stay."""
+        if fingerprint != self.fingerprint():
+            raise EngineError(OUTBOX_CHANGED)
+        self._discards += 1
+        self._scene.wake_satisfied()  # Later, a newer edit's commit would pass for theirs.
         with self._store.transaction():
             self._store.drop_written(first=self._committed + 1)
+            for draft in self.drafts:
+                if draft.mutation.inherited:
+                    self._store.write(draft)
         self._load()
+
+    def judge(self) -> None:
+        """Finds out whether the first draft conflicts, unless that is known or under way."""
+        known = self._verdict_on_first()
+        if not self.drafts:
+            self._verdict = None
+        elif not known or known.head is not self._store.head:
+            self._verdict = _Verdict(self.drafts[0].mutation, self._store.head, self.conflict)
+            self._scene.tasks.start(self._reach(self._verdict))
 
     def prune(self) -> None:
         """Committed mutations are kept only while a takeover could still lose them."""
@@ -142,12 +180,12 @@ class Outbox:
             return
         if terms.descends(self._head, before.revision):
             self.drafts = [x for x in self.drafts if x.mutation.sequence > self._committed]
-            self._judge()
-            return
-        self._load()
-        was = before.last_edit(self._scene.me).sequence
-        if returned := [x.mutation.id for x in self.drafts if x.mutation.sequence <= was]:
-            self._scene.actor.emit(EditsReturned(tuple(returned)))
+        else:
+            self._load()
+            was = before.last_edit(self._scene.me).sequence
+            if returned := [x.mutation.id for x in self.drafts if x.mutation.sequence <= was]:
+                self._scene.actor.emit(EditsReturned(tuple(returned)))
+        self.judge()
 
     def declined(self, message: Declined) -> None:
         if self.drafts and self.drafts[0].mutation.sequence == message.sequence:
@@ -175,9 +213,11 @@ class Outbox:
         drafts = [(draft.mutation.id, draft.mutation.base) for draft in self.drafts]
         return blake3(encode((self._store.head.lineage, drafts))).hexdigest(16)
 
-    def report_settled(self) -> None:
-        hopeless = self.conflict or self.stalled or not self.coordinator_is_near()
-        self._report(lambda mutation: bool(hopeless) or mutation.sequence <= self._committed)
+    def coordinator_is_near(self) -> bool:
+        scene = self._scene
+        device = scene.takeover.successor if scene.takeover else scene.store.head.coordinator
+        peer = scene.roster.peers.get(device)
+        return device == scene.me or bool(peer and peer.audience and device in scene.presence.links)
 
     def state_of(self, mutation: Mutation) -> EditState:
         if mutation.sequence <= self._committed:
@@ -197,32 +237,21 @@ class Outbox:
     def _load(self) -> None:
         self.drafts = self._store.journal(after=self._committed)
         self._proposed = None
-        self._judge()
 
-    def _judge(self) -> None:
-        self.conflict = None
-        if self.drafts:
-            verdict = rules.judge(self._store, self.drafts[0].mutation, self._scene.me, 0)
-            self.conflict = verdict if isinstance(verdict, ConflictCause) else None
+    def _verdict_on_first(self) -> _Verdict | None:
+        verdict = self._verdict
+        return (
+            verdict
+            if verdict and self.drafts and verdict.mutation is self.drafts[0].mutation
+            else None
+        )
+
+    async def _reach(self, verdict: _Verdict) -> None:
+        outcome = await self._scene.judge(verdict.mutation, self._scene.me)
+        verdict.conflict = outcome if isinstance(outcome, ConflictCause) else None
+        verdict.reached = True
 
     def _rewrite(self, first: Written) -> None:
         with self._store.transaction():
             self._store.write(first)
         self.drafts[0] = first
-
-    def coordinator_is_near(self) -> bool:
-        scene = self._scene
-        device = scene.takeover.successor if scene.takeover else scene.store.head.coordinator
-        peer = scene.roster.peers.get(device)
-        return device == scene.me or bool(peer and peer.audience and device in scene.presence.links)
-
-    def _report(self, is_due: Callable[[Mutation], bool]) -> None:
-        head, waiting, self._waiting = self._store.head, self._waiting, []
-        last = head.last_edit(self._scene.me)
-        for mutation, report, cancel in waiting:
-            if not is_due(mutation):
-                self._waiting.append((mutation, report, cancel))
-                continue
-            cancel()
-            number = last.number if last.sequence == mutation.sequence else head.revision.number
-            report(Edited(mutation.id, self.state_of(mutation), number))

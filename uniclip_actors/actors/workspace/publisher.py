@@ -1,5 +1,8 @@
 """Confirms outputs, and keeps those in this device's folders in step with their boards."""
 
+from collections.abc import Iterable
+from functools import partial
+
 from uniclip_actors.actors.workspace import names, terms
 from uniclip_actors.actors.workspace.boards import Boards
 from uniclip_actors.actors.workspace.outbox import Outbox
@@ -9,8 +12,9 @@ from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import gist as gist_op
 from uniclip_actors.messages.operations import workspace as op
-from uniclip_actors.messages.wire.workspace import Change, Collection, Revision, Target
+from uniclip_actors.messages.wire.workspace import Change, Collection, Item, Revision, Target
 from uniclip_actors.runtime.capabilities import CapabilityError
+from uniclip_actors.runtime.tasks import Turns
 
 
 class _Confirmed(Message, frozen=True):
@@ -30,14 +34,13 @@ class Publisher:
         self._files = scene.actor.capabilities.files
         self._confirmed: dict[str, _Confirmed] = scene.store.records("output", _Confirmed)
         self._written: dict[str, Revision] = {}
-        self._writing = False
-        self._waiting: list[tuple[str, str, op.Edited]] = []
+        self._turns = Turns(scene.actor, scene.tasks)
 
     def targets(self) -> list[Target]:
         items = self._store.live(Collection.TARGETS)
         return [item.value for item in items if isinstance(item.value, Target)]
 
-    def publish(self, operation_id: str, wish: op.PublishBoard) -> None:
+    async def publish(self, wish: op.PublishBoard) -> op.Edited:
         if fault := names.output_name_fault(wish.name):
             raise EngineError(fault)
         if not wish.plaintext_confirmed:
@@ -47,55 +50,42 @@ class Publisher:
         if self._target(wish.name) not in (None, target):
             raise EngineError(op.OUTPUT_NAME_TAKEN)
         if folder is not None:
-            self._publish_to_folder(operation_id, _Confirmed(target, folder))
-        elif self._store.head.binding:
-            self._outbox.submit(operation_id, Change(names.target_place(target.name), target))
-        else:
+            return await self._publish_to_folder(_Confirmed(target, folder))
+        if not self._store.head.binding:
             raise EngineError(gist_op.NO_GIST)
+        return await self._outbox.submit(Change(names.target_place(target.name), target))
 
-    def unpublish(self, operation_id: str, name: str) -> None:
+    async def unpublish(self, name: str) -> op.Edited:
         if fault := names.output_name_fault(name):
             raise EngineError(fault)
         if not self._target(name):
             raise EngineError(op.NO_SUCH_OUTPUT)
-        self._outbox.submit(operation_id, Change(names.target_place(name), None))
+        return await self._outbox.submit(Change(names.target_place(name), None))
 
-    def write_outputs(self) -> None:
-        if self._writing:
-            return
-        revision, waiting, self._waiting = self._store.head.revision, self._waiting, []
-        due = {
-            name: (output, self._store.live(Collection.SNIPPETS, output.target.board))
-            for name, output in self._confirmed.items()
-            if self._committed(name) == output.target and self._is_stale(name)
-        }
-
-        def write() -> set[str]:
-            failed = set()
+    async def write_outputs(self) -> None:
+        async with self._turns:
+            revision, failed = self._store.head.revision, set()
+            due = {
+                name: (output, self._store.live(Collection.SNIPPETS, output.target.board))
+                for name, output in self._confirmed.items()
+                if self._committed(name) == output.target and self._is_stale(name)
+            }
             for name, (output, snippets) in due.items():
-                data = render(output.target.name, output.target.board, snippets)
-                try:
-                    self._files.replace(output.folder, output.target.name, data)
-                except (OSError, CapabilityError):
+                if await self._scene.tasks.work(partial(self._write, output, snippets)):
+                    self._written[name] = revision
+                else:
                     failed.add(name)
-            return failed
+            self.failing = failed
 
-        def written(failed: set[str]) -> None:
-            self._writing, self.failing = False, failed
-            self._written |= {name: revision for name in due if name not in failed}
-            for operation_id, name, edited in waiting:
-                result = op.OUTPUT_UNWRITABLE if name in failed else edited
-                self._scene.actor.finish(operation_id, result)
-            if self._waiting or self._store.head.revision != revision:
-                self.write_outputs()
+    def _write(self, output: _Confirmed, snippets: Iterable[Item]) -> bool:
+        data = render(output.target.name, output.target.board, snippets)
+        try:
+            self._files.replace(output.folder, output.target.name, data)
+        except (OSError, CapabilityError):
+            return False
+        return True
 
-        if due:
-            self._writing = True
-            self._scene.work(write, written)
-        else:
-            written(set())
-
-    def _publish_to_folder(self, operation_id: str, output: _Confirmed) -> None:
+    async def _publish_to_folder(self, output: _Confirmed) -> op.Edited:
         place = names.target_place(output.target.name)
         ours = self._target(place.name) and self._confirmed.get(place.name) == output
 
@@ -107,20 +97,18 @@ class Publisher:
             if not ours and any(names.folded(file.name) == place.name for file in files):
                 raise EngineError(op.OUTPUT_NAME_TAKEN)
 
-        def confirm(_: None) -> None:
-            mutation = self._outbox.add(
-                [(Change(place, output.target),)],
-                also=lambda: self._store.put_record("output", place.name, output),
-            )
-            self._confirmed[place.name] = output
-            self._outbox.follow(mutation, write_before_finishing)
-
-        def write_before_finishing(edited: op.Edited) -> None:
-            self._written.pop(place.name, None)
-            self._waiting.append((operation_id, place.name, edited))
-            self.write_outputs()
-
-        self._scene.work(check_folder, confirm, operation_id)
+        await self._scene.tasks.work(check_folder)
+        mutation = self._outbox.add(
+            [Change(place, output.target)],
+            also=lambda: self._store.put_record("output", place.name, output),
+        )
+        self._confirmed[place.name] = output
+        edited = await self._outbox.fate(mutation)
+        self._written.pop(place.name, None)
+        await self.write_outputs()
+        if place.name in self.failing:
+            raise EngineError(op.OUTPUT_UNWRITABLE)
+        return edited
 
     def _is_stale(self, name: str) -> bool:
         written = self._written.get(name)

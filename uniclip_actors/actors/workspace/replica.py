@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from uniclip_actors.actors.workspace import rules, terms
 from uniclip_actors.actors.workspace.scene import Scene
+from uniclip_actors.actors.workspace.store import SealedItem
 from uniclip_actors.messages.mail.network import Presence
 from uniclip_actors.messages.wire.workspace import (
     AskItems,
     Bookmark,
+    Change,
     Head,
     Holding,
-    Item,
     Items,
     Place,
 )
@@ -27,7 +28,7 @@ class _Pull:
     onto: Head
     head: Head
     whole: bool
-    items: dict[Place, Item] = field(default_factory=dict)
+    items: dict[Place, SealedItem] = field(default_factory=dict)
     size: int = 0
 
 
@@ -104,7 +105,7 @@ class Replica:
         if not terms.descends(page.head, pull.head.revision):
             return  # The sender has moved to another term meanwhile.
         pull.head = page.head
-        pull.items.update((item.place, item) for item in page.items)
+        pull.items.update((item.place, self._store.sealed(item)) for item in page.items)
         pull.size += sum(map(rules.size_of, page.items))
         if pull.size > _STAGED_BYTES_MAX or not all(map(rules.is_valid, page.items)):
             del self.heard[device]
@@ -113,9 +114,18 @@ class Replica:
             self._scene.actor.send(device, AskItems(pull.number, page.next))
         elif self._store.head is pull.onto and self._wants(pull.head):
             if pull.whole:
-                self._store.replace_document(pull.head, pull.items.values(), self._scene.me)
+                self._change_line(pull)
             else:
                 self._store.install(pull.head, pull.items.values())
+
+    def _change_line(self, pull: _Pull) -> None:
+        """A removed device cannot send its lost deletions again, so those who saw them do."""
+        scene, store = self._scene, self._store
+        shared = terms.last_shared(store.head, pull.head)
+        removed = {x.target for x in scene.roster.removals if x.id not in store.head.settled}
+        lost = [x for x in store.since(shared) if x.value is None and x.author in removed]
+        inherited = scene.mutations([Change(x.place, None) for x in lost], shared, inherited=True)
+        store.replace_document(pull.head, pull.items.values(), scene.me, inherited)
 
     def _wants(self, offered: Head) -> bool:
         return terms.should_adopt(offered, self._store.head, self._scene.roster, self._scene.me)

@@ -17,12 +17,14 @@ from uniclip_actors.actors.workspace.names import (
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.operations.workspace import (
     BAD_SNIPPET,
+    IMPORT_SNIPPETS_MAX,
     SNIPPET_BYTES_MAX,
     SNIPPET_TOO_LARGE,
     ConflictCause,
 )
 from uniclip_actors.messages.values import Kind, Snapshot
 from uniclip_actors.messages.wire.workspace import (
+    MUTATION_BYTES_MAX,
     Board,
     Change,
     Collection,
@@ -48,10 +50,18 @@ class Document(Protocol):
 
     def live(self, collection: Collection, board: str | None = None) -> Iterable[Item]: ...
 
+    def since(self, number: int) -> Iterable[Item]: ...
+
 
 class Effect(NamedTuple):
-    items: list[Item]
+    changes: list[Change]
     growth: int
+
+
+class Commit(NamedTuple):
+    head: Head
+    items: list[Item]
+    """Those that changed since the revision in the coordinator's store."""
 
 
 def size_of(entry: Change | Item) -> int:
@@ -88,29 +98,53 @@ def is_valid(entry: Change | Item) -> bool:
             return False
 
 
-def is_valid_mutation(mutation: Mutation) -> bool:
+def is_well_formed(mutation: Mutation) -> bool:
     """Boards are made by adding to them, and removed by a mutation that does nothing else."""
     changes = mutation.changes
+    if mutation.inherited and any(change.value is not None for change in changes):
+        return False
     if any(change.place.collection is Collection.BOARDS for change in changes):
-        return len(changes) == 1 and changes[0].value is None and is_valid(changes[0])
-    return len({change.place for change in changes}) == len(changes) and all(map(is_valid, changes))
+        return len(changes) == 1 and changes[0].value is None
+    return len({change.place for change in changes}) == len(changes)
 
 
-def judge(
-    document: Document, mutation: Mutation, author: str, number: int
-) -> Effect | ConflictCause:
-    """Gives the items that the mutation would write as revision `number`, or why it cannot."""
-    causes = {clash(document, change, mutation.base, author) for change in mutation.changes}
-    for cause in (ConflictCause.DELETED, ConflictCause.CHANGED):
-        if cause in causes:
-            return cause
-    items = [Item(x.place, x.value, number, author) for x in _expand(document, mutation.changes)]
-    replaced = filter(None, (document.item(item.place) for item in items))
-    growth = sum(map(size_of, items)) - sum(map(size_of, replaced))
-    limit = GIST_DOCUMENT_BYTES_MAX if document.head.binding else DOCUMENT_BYTES_MAX
-    if growth > 0 and document.head.size + growth > limit:
-        return ConflictCause.FULL
-    return Effect(items, growth)
+def batches(changes: list[Change]) -> Iterator[tuple[Change, ...]]:
+    """The fewest well-formed mutations that can hold the changes. Boards are removed last."""
+    boards = [change for change in changes if change.place.collection is Collection.BOARDS]
+    batch: list[Change] = []
+    size = 0
+    for change in changes:
+        if change.place.collection is Collection.BOARDS:
+            continue
+        size += size_of(change)
+        if size > MUTATION_BYTES_MAX or len(batch) == IMPORT_SNIPPETS_MAX:
+            yield tuple(batch)
+            batch, size = [], size_of(change)
+        batch.append(change)
+    if batch:
+        yield tuple(batch)
+    yield from zip(boards)
+
+
+def changes_in_force(document: Document, mutation: Mutation) -> Iterable[Change]:
+    """An inherited deletion gives way to whatever has been written there since."""
+
+    def is_untouched(change: Change) -> bool:
+        item, place = document.item(change.place), change.place
+        refilled = place.collection is Collection.BOARDS and any(_contents(document, place.board))
+        return bool(item and item.value and item.number <= mutation.base and not refilled)
+
+    return filter(is_untouched, mutation.changes) if mutation.inherited else mutation.changes
+
+
+def growth(document: Document, change: Change) -> int:
+    replaced = document.item(change.place)
+    return size_of(change) - (size_of(replaced) if replaced else 0)
+
+
+def fits(head: Head, growth: int) -> bool:
+    limit = GIST_DOCUMENT_BYTES_MAX if head.binding else DOCUMENT_BYTES_MAX
+    return growth <= 0 or head.size + growth <= limit
 
 
 def clash(document: Document, change: Change, base: int, author: str) -> ConflictCause | None:
@@ -127,13 +161,15 @@ def clash(document: Document, change: Change, base: int, author: str) -> Conflic
     if (item := document.item(change.place)) and is_news(item):
         revives = item.value is None and change.value is not None
         return ConflictCause.DELETED if revives else ConflictCause.CHANGED
-    removes_board = change.place.collection is Collection.BOARDS
-    if removes_board and any(map(is_news, _contents(document, change.place.board))):
-        return ConflictCause.CHANGED
+    if change.place.collection is Collection.BOARDS:
+        filled = (_board_written_to(x) for x in document.since(base) if is_news(x))
+        if change.place.board in filled:
+            return ConflictCause.CHANGED
     return None
 
 
-def _expand(document: Document, changes: tuple[Change, ...]) -> Iterator[Change]:
+def expand(document: Document, changes: list[Change]) -> Iterator[Change]:
+    """Adds the making of new boards, and the removal of what is on a removed one."""
     for name in dict.fromkeys(filter(None, map(_board_written_to, changes))):
         board = document.item(board_place(name))
         if not board or board.value is None:
@@ -144,10 +180,10 @@ def _expand(document: Document, changes: tuple[Change, ...]) -> Iterator[Change]
         yield change
 
 
-def _board_written_to(change: Change) -> str | None:
-    if isinstance(change.value, Target):
-        return change.value.board
-    return None if change.value is None else change.place.board
+def _board_written_to(entry: Change | Item) -> str | None:
+    if isinstance(entry.value, Target):
+        return entry.value.board
+    return None if entry.value is None else entry.place.board
 
 
 def _contents(document: Document, board: str) -> Iterator[Item]:

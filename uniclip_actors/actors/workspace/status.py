@@ -72,6 +72,8 @@ def status(
 def _summary(mutation: Mutation) -> str:
     if mutation.imported:
         return f"import {len(mutation.changes)} snippets"
+    if mutation.inherited:
+        return f"repeat {len(mutation.changes)} deletions by a removed device"
     (change,) = mutation.changes
     place = change.place
     if isinstance(change.value, Target):

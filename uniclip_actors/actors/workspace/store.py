@@ -25,18 +25,22 @@ from uniclip_actors.messages.wire.workspace import (
 from uniclip_actors.storage.database import Database
 from uniclip_actors.storage.vault import Vault
 
+# With NOT NULL in a table that is written in bulk, each row would cost an encrypted undo journal.
 SCHEMA = """
 CREATE TABLE records (kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, name));
 CREATE TABLE items (
-    collection INTEGER, board TEXT, name TEXT, number INTEGER NOT NULL, author TEXT NOT NULL,
-    value BLOB, PRIMARY KEY (collection, board, name)
+    collection INTEGER, board TEXT, name TEXT, number INTEGER, author TEXT, value BLOB,
+    PRIMARY KEY (collection, board, name)
 );
 CREATE INDEX items_by_number ON items (number);
 CREATE TABLE journal (sequence INTEGER PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE former (board TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (board, name));
+CREATE TABLE former (board TEXT, name TEXT, value BLOB, PRIMARY KEY (board, name));
 """
 
 _PAGE_BYTES = 512 << 10
+
+SealedItem = tuple[int, str, str, int, str, bytes | None]
+"""A row of `items`."""
 
 
 class Written(Message, frozen=True):
@@ -48,7 +52,7 @@ class Written(Message, frozen=True):
 
 
 class Store:
-    """Methods that write belong inside `transaction`, but for `install`, which makes its own."""
+    """Methods that write belong inside `transaction`, but for the two that move the head."""
 
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
@@ -112,13 +116,19 @@ class Store:
             size += size_of(items[-1])
         return tuple(items), None
 
-    def install(self, head: Head, items: Iterable[Item]) -> None:
+    def sealed(self, item: Item) -> SealedItem:
+        at, value = item.place, self._seal_value(item)
+        return int(at.collection), at.board, at.name, item.number, item.author, value
+
+    def install(self, head: Head, items: Iterable[SealedItem]) -> None:
         """Moves on to a revision that descends from the present one."""
         with self.transaction():
             self._put(head, items)
         self.head = head
 
-    def replace_document(self, head: Head, items: Iterable[Item], me: str) -> None:
+    def replace_document(
+        self, head: Head, items: Iterable[SealedItem], me: str, inherited: list[Mutation]
+    ) -> None:
         """Takes a whole document from another line of descent. What it lacks is not lost."""
         shared = terms.last_shared(self.head, head)
         committed = self.head.last_edit(me).sequence
@@ -131,6 +141,7 @@ class Store:
                 mutation = replace(written.mutation, base=min(written.mutation.base, shared))
                 returned = written.returned or mutation.sequence <= committed
                 self.write(Written(mutation, returned=returned))
+            self.append(inherited)
         self.head = head
 
     def clear_document(self) -> None:
@@ -145,6 +156,11 @@ class Store:
         sequence = written.mutation.sequence
         sealed = self._seal(written, "journal", sequence)
         self._database.execute("INSERT OR REPLACE INTO journal VALUES (?, ?)", sequence, sealed)
+
+    def append(self, mutations: list[Mutation]) -> None:
+        for mutation in mutations:
+            self.write(Written(mutation))
+            self.put_record("sequence", "", mutation.sequence)
 
     def oldest_written(self) -> int | None:
         sequence: int | None = self._database.value("SELECT min(sequence) FROM journal")
@@ -168,19 +184,7 @@ class Store:
     def clear_former(self) -> None:
         self._database.execute("DELETE FROM former")
 
-    def _put(self, head: Head, items: Iterable[Item]) -> None:
-        rows = [
-            (
-                int(at.collection),
-                at.board,
-                at.name,
-                item.number,
-                item.author,
-                self._seal_value(item),
-            )
-            for item in items
-            for at in [item.place]
-        ]
+    def _put(self, head: Head, rows: Iterable[SealedItem]) -> None:
         self._database.execute_many("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.put_record("head", "", head)
         if head.binding:

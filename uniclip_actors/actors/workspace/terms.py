@@ -39,12 +39,15 @@ def belongs(head: Head, roster: Roster, me: str) -> bool:
 
 
 def should_adopt(offered: Head, own: Head, roster: Roster, me: str) -> bool:
-    """A removed coordinator's revisions are refused, by all but its successor."""
+    """A removed coordinator's revisions are refused, by all but its successor.
+
+    A member that had not even heard of that coordinator takes one, and so learns whom to wait for.
+    """
     if (own.coordinator and offered.revision <= own.revision) or not belongs(offered, roster, me):
         return False
     due = due_takeover(offered, roster)
     own_due = due_takeover(own, roster)
-    return not due or due.successor == me or bool(own_due and own_due.successor == me)
+    return not (due and own_due) or me in (due.successor, own_due.successor)
 
 
 def descends(head: Head, revision: Revision) -> bool:

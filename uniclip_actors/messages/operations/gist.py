@@ -87,6 +87,11 @@ GIST_UNREACHABLE = Failure(
     "GitHub did not answer properly; edits wait until it does.",
     retryable=True,
 )
+GIST_GIVEN_UP = Failure(
+    "gist_given_up",
+    Category.UNAVAILABLE,
+    "GitHub has failed for hours, so edits wait; try again when it is back (workspace retry).",
+)
 
 
 class ConnectGist(Operation[WorkspaceStatus], frozen=True):
@@ -103,6 +108,8 @@ class ConnectGist(Operation[WorkspaceStatus], frozen=True):
 
 class SignOutOfGist(Operation[None], frozen=True):
     """Forgets the token, and keeps the binding and the outbox."""
+
+    deadline_s: ClassVar[float] = 120.0
 
 
 class LeaveGist(Operation[WorkspaceStatus], frozen=True):

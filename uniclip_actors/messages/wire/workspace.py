@@ -75,6 +75,8 @@ class Mutation(Message, frozen=True):
     changes: Annotated[tuple[Change, ...], Meta(max_length=IMPORT_SNIPPETS_MAX)]
     imported: bool = False
     """It may only add, even when it is retried."""
+    inherited: bool = False
+    """It repeats deletions by a removed device that a takeover lost, and never conflicts."""
 
 
 class Revision(Row, frozen=True, order=True):
