@@ -9,8 +9,6 @@ import click
 from uniclip_actors.cli import core
 from uniclip_actors.messages.errors import EngineError
 from uniclip_actors.messages.operations import membership as op
-from uniclip_actors.messages.operations.network import BAD_ADDRESS, SetDeviceAddress
-from uniclip_actors.messages.operations.space import SetMemberPreferences
 from uniclip_actors.messages.values import Kind
 
 _SHORT_ID = 8
@@ -54,6 +52,8 @@ def devices(context: click.Context) -> None:
 @click.argument("address", metavar="HOST:PORT")
 def address(device: str, address: str) -> None:
     """Also dial DEVICE at this address, which may be a host name or a tunnel. `none` removes it."""
+    from uniclip_actors.messages.operations.network import BAD_ADDRESS, SetDeviceAddress
+
     if not 3 <= len(address) <= 262:
         raise core.Failed(BAD_ADDRESS.advice)
     wanted = None if address == "none" else address
@@ -114,6 +114,8 @@ def preferences(
 
     KINDS is all, none, or some of text,rich_text,image,file,other.
     """
+    from uniclip_actors.messages.operations.space import SetMemberPreferences
+
     now = core.call(SetMemberPreferences(resolve_device(device), send, receive))
     core.show(
         now,

@@ -24,6 +24,7 @@ from uniclip_actors.messages.operations.files import (
 from uniclip_actors.messages.values import Snapshot
 from uniclip_actors.messages.wire.files import RANGES_MAX
 from uniclip_actors.runtime.failures import failure_from
+from uniclip_actors.runtime.ports import Clock
 
 WRONG_GUESSES_MAX = 8
 
@@ -114,7 +115,7 @@ class Attempt:
         """What the next stream is to bring: hashes while there are twins, and then bytes."""
         return ([twin.chunks for twin in self.twins] or self.missing)[:RANGES_MAX]
 
-    async def receive(self, stream: Stream, meter: Meter) -> StreamEnded:
+    async def receive(self, stream: Stream, meter: Meter, clock: Clock) -> StreamEnded:
         comparing = bool(self.twins)
         chunks = self._confirmed(stream) if comparing else self._streamed(stream, self.wanted())
         if self.paused:
@@ -123,8 +124,10 @@ class Attempt:
         before = self.written.count(1)
         with closing(stream), suppress(OSError):  # The stream broke: writing raises EngineError.
             async for chunk, data in chunks:
+                self._pace(clock)
                 with _explained():
                     self.content.tree.write(chunk, data)
+                self._pace(clock)
                 meter.add(0 if self.written[chunk] else len(data))
                 self.written[chunk] = 1
         return StreamEnded(comparing or self.written.count(1) > before)
@@ -164,6 +167,10 @@ class Attempt:
         with suppress(OSError):  # Tidying tries again.
             self.content.remove_cached()
         return Cleared()
+
+    def _pace(self, clock: Clock) -> None:
+        if not self.content.tree.flusher.has_begun:  # Its own flush would look like other work.
+            clock.pace()
 
     def _is_stopped(self) -> bool:
         return self.stopped

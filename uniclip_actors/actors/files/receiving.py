@@ -144,7 +144,7 @@ class Receiver:
         self._timelines.move(attempt.transfer_id, State.RECEIVING)
         actor = self._actor
         meter = Meter(self._timelines[attempt.transfer_id], actor.ports.clock, actor.post)
-        self._run(attempt, lambda: attempt.receive(stream, meter))
+        self._run(attempt, lambda: attempt.receive(stream, meter, actor.ports.clock))
         return True
 
     def on_refused(self, device: str, refused: ChunksRefused) -> None:

@@ -38,6 +38,7 @@ from uniclip_actors.messages.wire.files import (
     WantChunks,
 )
 from uniclip_actors.runtime.actor import Actor
+from uniclip_actors.runtime.ports import Clock
 
 STREAMS_MAX = 16
 """To one device."""
@@ -90,7 +91,7 @@ class Sender:
         serving.stream = stream
         actor = self._actor
         meter = Meter(self._timelines[serving.transfer_id], actor.ports.clock, actor.post)
-        actor.work(lambda: _serve(stream_id, stream, serving, meter))
+        actor.work(lambda: _serve(stream_id, stream, serving, meter, actor.ports.clock))
         return True
 
     def on_served(self, served: Served) -> None:
@@ -241,15 +242,19 @@ class Sender:
                     serving.stream.close()
 
 
-async def _serve(stream_id: str, stream: Stream, serving: _Serving, meter: Meter) -> Served:
+async def _serve(
+    stream_id: str, stream: Stream, serving: _Serving, meter: Meter, clock: Clock
+) -> Served:
     try:
         for chunks in serving.ranges:
             for data in serving.content.read(chunks):
+                clock.pace()
                 if serving.hashes_only:
                     await stream.send(chunk_hash(data))
                 else:
                     await stream.send(data)
                     meter.add(len(data))
+                clock.pace()
     except EngineError as error:
         return Served(stream_id, error.failure)
     except OSError:

@@ -61,7 +61,7 @@ class Progressed(Message, frozen=True):
 
 
 class Meter:
-    """Counts a worker's bytes, reports them a few times a second, and lets clips go first."""
+    """Counts a worker's bytes, and reports them a few times a second."""
 
     def __init__(self, transfer: Transfer, clock: Clock, post: Callable[[Progressed], None]):
         self._id = transfer.id
@@ -71,7 +71,6 @@ class Meter:
         self._due_s = 0.0
 
     def add(self, count: int) -> None:
-        self._clock.pace()
         self._done += count
         if (now_s := self._clock.monotonic_s()) >= self._due_s:
             self._due_s = now_s + PROGRESS_INTERVAL_S

@@ -4,7 +4,7 @@
     NAME.partial/    the same tree while it is written, beside the files that span chunks
     NAME.digests     a keyed hash of each chunk that was written
 
-Nothing is flushed until the end. After a crash, the digests say which chunks reached the disk.
+Nothing counts as flushed until the end. After a crash, the digests say which chunks are on disk.
 """
 # Paths are strings here: making a Path for a small file costs a third as much as writing it.
 # ruff: noqa: PTH102, PTH104, PTH105, PTH114, PTH208, PTH211
@@ -20,7 +20,7 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from uniclip_actors.actors.files.disk import flush_all
+from uniclip_actors.actors.files.disk import Flusher
 from uniclip_actors.actors.files.layout import Layout
 from uniclip_actors.actors.files.names import NameRules, stays_inside, substitutes
 from uniclip_actors.messages.errors import ProtocolError
@@ -58,6 +58,7 @@ class Tree:
         self._layout = layout
         self._items = layout.items
         self._key = key
+        self.flusher = Flusher(folder.parent)
         self._renamed = substitutes(self._items, rules)
         self._folders = {TOP: ""}
         """The path of each, by its index, with a separator at its end."""
@@ -137,8 +138,12 @@ class Tree:
                     yield chunk, data
 
     def write(self, chunk: int, data: memoryview) -> None:
+        begun = 0
         for index, offset, piece in self._layout.pieces(chunk, data):
+            begun += not offset
             self._write_piece(index, self._items[index], offset, piece)
+        if self._disk.flushes:
+            self.flusher.wrote(begun)
         with FileIO(self._digests, "r+") as digests:
             digests.seek(chunk * _DIGEST_BYTES)
             digests.write(self._digest(data))
@@ -168,8 +173,8 @@ class Tree:
                 for index, item in enumerate(self._items)
                 if item.kind <= ItemKind.EXECUTABLE
             )
-            folders = [root + path for path in self._folders.values()]
-            flush_all(chain(files, [str(self._digests)]), folders, made)
+            folders = (root + path for path in self._folders.values())
+            self.flusher.finish(chain(files, [str(self._digests)]), folders, made)
         with self._disk.commit():
             os.rename(root, self._folder)
             self._partial.rmdir()
