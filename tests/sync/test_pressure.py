@@ -5,9 +5,11 @@ import random
 import pytest
 
 from tests.sync.test_sync import clip, cut_off, previews
-from uniclip_actors.actors.clipboard import archive, outbox, receiving
+from uniclip_actors.actors.clipboard import history_client, outbox, receiving
+from uniclip_actors.actors.clipboard.system_clipboard import ClipboardChanged
 from uniclip_actors.messages import events
 from uniclip_actors.messages import operations as op
+from uniclip_actors.messages.mail.clipboard import CLIPBOARD
 from uniclip_actors.messages.mail.engine import Request
 from uniclip_actors.testing import World
 
@@ -80,7 +82,7 @@ def test_a_burst_of_large_copies_ends_on_the_newest_though_the_receiver_has_litt
 
 
 def test_copies_that_outrun_the_disk_are_refused_and_later_ones_are_saved(world, monkeypatch):
-    monkeypatch.setattr(archive, "UNSAVED_BYTES_MAX", 250_000)
+    monkeypatch.setattr(history_client, "UNSAVED_BYTES_MAX", 250_000)
     a = world.founded("a")
     world.advance(1)
     for seed in range(10):
@@ -124,3 +126,21 @@ def test_a_removed_device_is_no_longer_named_for_its_clock(world):
     a.execute(op.RemoveDevice(b.id))
     world.advance(1)
     assert a.execute(op.QueryStatus()).skewed_clocks == ()
+
+
+def test_a_copy_that_is_still_being_read_at_a_stop_is_saved(world):
+    a = world.founded("a")
+    world.advance(1)
+    pending, read = [], a.clipboard.read
+
+    def slow_read():
+        pending.append(a.submit(op.Suspend()))
+        world.advance(0.1)
+        return read()
+
+    a.clipboard.write(clip(text_plain=b"last words"))
+    a.clipboard.read = slow_read
+    a.engine.bus.tell(CLIPBOARD, ClipboardChanged(None))
+    world.run_until(lambda: pending and pending[0].future.done())
+    a.execute(op.Resume())
+    assert previews(a) == ["last words"]

@@ -4,20 +4,25 @@ from functools import partial
 from typing import assert_never
 
 from uniclip_actors.actors.clipboard.active import Active, PassOnDue
-from uniclip_actors.actors.clipboard.archive import Archive, Memo, SaveDue
-from uniclip_actors.actors.clipboard.board import ClipboardAnswered, ClipboardChanged
 from uniclip_actors.actors.clipboard.bulk import Bulk, StreamEnded
 from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.files import Files
+from uniclip_actors.actors.clipboard.history_client import HistoryClient, Memo, SaveDue
 from uniclip_actors.actors.clipboard.journal import CommitDue, Journal
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
+from uniclip_actors.actors.clipboard.privacy import Privacy
 from uniclip_actors.actors.clipboard.purging import Purging
 from uniclip_actors.actors.clipboard.questions import Questions
 from uniclip_actors.actors.clipboard.recall import Recall
 from uniclip_actors.actors.clipboard.receiving import Receiving
 from uniclip_actors.actors.clipboard.sending import Copy, Digested, PatienceOver, Sending
 from uniclip_actors.actors.clipboard.store import Store
+from uniclip_actors.actors.clipboard.system_clipboard import (
+    ClipboardAnswered,
+    ClipboardChanged,
+    SystemClipboard,
+)
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.mail.bin import PurgeStep
 from uniclip_actors.messages.mail.clipboard import (
@@ -87,23 +92,28 @@ class ClipboardSync(Actor[Mail]):
         self._store = store = Store(self, profile, space)
         self._peers = peers = Peers(self, profile.device_id, space.id)
         self._questions = questions = Questions(self)
-        self._archive = archive = Archive(self, questions, store.mark)
+        self._history = history = HistoryClient(self, questions, store.mark)
         self._bulk = Bulk(self)
         self._files = files = Files(self, questions)
         self._active = active = Active(self, store, peers)
         self._deliveries = deliveries = Deliveries(self, store, peers)
-        self._outbox = outbox = Outbox(self, store, peers, archive, deliveries)
-        self._sending = Sending(self, peers, archive, active, outbox, deliveries, files)
-        self._board = board = self.own(self._sending.board)
-        self._receiving = Receiving(self, peers, archive, active, outbox, board, self._bulk, files)
-        self._recall = Recall(self, archive, active, outbox, self._sending, files)
+        self._outbox = outbox = Outbox(self, store, peers, history, deliveries)
+        self._clipboard = clipboard = self.own(SystemClipboard(self, self._captured))
+        self._privacy = privacy = Privacy(peers, self.ports.clock)
+        self._sending = sending = Sending(
+            self, peers, history, active, outbox, deliveries, clipboard, privacy, files
+        )
+        self._receiving = Receiving(
+            self, peers, history, active, outbox, clipboard, self._bulk, files
+        )
+        self._recall = Recall(self, history, active, outbox, sending, clipboard, files)
         self._purging = Purging(self, outbox, self._erase)
         self._watching = False
         self._in_use: EntriesInUse | None = None
-        self._journal = Journal(self, store, archive, active, outbox, deliveries)
+        self._journal = Journal(self, store, history, active, outbox, deliveries)
         self._is_repaired = False
         self.put_off_all_but(MemosRead, Restarted, Failing)
-        archive.read_memos(self._repair)
+        history.read_memos(self._repair)
 
     def receive(self, message: Mail) -> None:
         self._handle(message)
@@ -120,11 +130,11 @@ class ClipboardSync(Actor[Mail]):
     def _handle(self, message: Mail) -> None:
         match message:
             case ClipboardChanged(snapshot):
-                self._board.changed(snapshot)
+                self._clipboard.changed(snapshot)
             case FromPeer(device, inner):
                 self._hear(device, inner)
             case ClipboardAnswered(outcome):
-                self._board.answered(outcome)
+                self._clipboard.answered(outcome)
             case ClipSaved() | ClipNotSaved() | ClipLoaded() | ClipMissing():
                 self._questions.answered(message)
             case Request(id, operation):
@@ -140,7 +150,7 @@ class ClipboardSync(Actor[Mail]):
             case WithdrawFiles(digest, device):
                 self._outbox.withdraw(digest, device)
             case SaveDue():
-                self._archive.save_waiting()
+                self._history.save_waiting()
             case CommitDue():
                 self._journal.catch_up()
             case PassOnDue():
@@ -175,16 +185,19 @@ class ClipboardSync(Actor[Mail]):
         super().finish(operation_id, result)
 
     def is_saving(self) -> bool:
-        return self._sending.digesting > 0
+        return self._sending.digesting > 0 or self._clipboard.is_capturing
 
     def interrupt(self) -> None:
         self._bulk.interrupt()
-        self._archive.save_waiting()
+        self._history.save_waiting()
         if not self._cell.failed:
             self._journal.catch_up()
 
+    def _captured(self, snapshot: Snapshot) -> None:
+        self._sending.captured(snapshot)
+
     def _perform(self, id: str, operation: op.ClipboardOperation) -> None:
-        self._archive.save_waiting()
+        self._history.save_waiting()
         match operation:
             case op.Send(snapshot, targets, automatic, waits):
                 self._sending.send(Copy(snapshot, id, targets, automatic, waits))
@@ -239,7 +252,7 @@ class ClipboardSync(Actor[Mail]):
         self._outbox.drop_former_members()
         if not self._watching:  # Any sooner, and a copy would have no audience.
             self._watching = True
-            self._board.watch(self._sending.privacy.is_private)
+            self._clipboard.watch(self._privacy.is_private)
 
     def _follow_presence(self, presence: Presence) -> None:
         old, self._peers.presence = self._peers.presence.content, presence
@@ -264,7 +277,7 @@ class ClipboardSync(Actor[Mail]):
 
     def _do_without_history(self, failure: Failure) -> None:
         if self._is_repaired:
-            self._archive.give_up_saves(failure)
+            self._history.give_up_saves(failure)
         else:
             self.fail(failure)
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive, Memo
 from uniclip_actors.actors.clipboard.deliveries import Deliveries
+from uniclip_actors.actors.clipboard.history_client import HistoryClient, Memo
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.store import Parcel, Store
 from uniclip_actors.messages.base import Message
@@ -30,14 +30,14 @@ class Journal:
         self,
         actor: Actor[Any],
         store: Store,
-        archive: Archive,
+        history: HistoryClient,
         active: Active,
         outbox: Outbox,
         deliveries: Deliveries,
     ) -> None:
         self._actor = actor
         self._store = store
-        self._archive = archive
+        self._history = history
         self._active = active
         self._outbox = outbox
         self._deliveries = deliveries
@@ -83,7 +83,7 @@ class Journal:
             self._cancel_timer()
             self._cancel_timer = None
         with self._store.database.transaction():
-            self._store.put_register(self._active.lasting_register(), self._archive.answered_mark)
+            self._store.put_register(self._active.lasting_register(), self._history.answered_mark)
             self._deliveries.store()
         self._deliveries.stored()
-        self._archive.settled_mark = self._archive.answered_mark
+        self._history.settled_mark = self._history.answered_mark

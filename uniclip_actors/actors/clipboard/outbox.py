@@ -7,9 +7,9 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
-from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.bulk import inline_or_outline
 from uniclip_actors.actors.clipboard.deliveries import Deliveries
+from uniclip_actors.actors.clipboard.history_client import HistoryClient
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.store import Parcel, Store
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
@@ -68,12 +68,12 @@ class Outbox:
         actor: Actor[Any],
         store: Store,
         peers: Peers,
-        archive: Archive,
+        history: HistoryClient,
         deliveries: Deliveries,
     ) -> None:
         self._actor = actor
         self._peers = peers
-        self._archive = archive
+        self._history = history
         self._deliveries = deliveries
         self._owed: defaultdict[str, dict[str, Parcel]] = defaultdict(dict)
         self._unsaved: dict[str, _Unsaved] = {}
@@ -207,7 +207,7 @@ class Outbox:
         parcel = session.missed[-1] if session.missed else next(owed, None)
         if parcel and len(session.offered) < OFFERS_IN_FLIGHT_MAX:
             session.catching_up = parcel.id
-            self._archive.load(parcel.entry_id, partial(self._loaded, device, session, parcel))
+            self._history.load(parcel.entry_id, partial(self._loaded, device, session, parcel))
         elif not parcel:
             caught_up, session.caught_up = session.caught_up, _nothing
             caught_up()

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive
 from uniclip_actors.actors.clipboard.files import Files, as_paths
+from uniclip_actors.actors.clipboard.history_client import HistoryClient
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.sending import Copy, Sending
+from uniclip_actors.actors.clipboard.system_clipboard import SystemClipboard
 from uniclip_actors.messages.errors import EngineError, Failure
 from uniclip_actors.messages.mail.history import ClipLoaded, ClipMissing
 from uniclip_actors.messages.operations.clipboard import (
@@ -27,17 +28,19 @@ class Recall:
     def __init__(
         self,
         actor: Actor[Any],
-        archive: Archive,
+        history: HistoryClient,
         active: Active,
         outbox: Outbox,
         sending: Sending,
+        clipboard: SystemClipboard,
         files: Files,
     ) -> None:
         self._actor = actor
-        self._archive = archive
+        self._history = history
         self._active = active
         self._outbox = outbox
         self._sending = sending
+        self._clipboard = clipboard
         self._files = files
 
     def paste(self, operation_id: str, entry_id: str | None) -> None:
@@ -60,7 +63,7 @@ class Recall:
         elif register.deleted:
             finish(Unavailable.NOTHING_ACTIVE)
         else:
-            self._sending.board.read(read)
+            self._clipboard.read(read)
 
     def restore(self, operation_id: str, restore: Restore) -> None:
         stamp = self._active.register.stamp
@@ -111,12 +114,11 @@ class Recall:
             if isinstance(answer, ClipLoaded):
                 offer(answer.clip.snapshot)
 
+        register = self._active.register
         if self._active.snapshot:
             offer(self._active.snapshot)
-        elif (entry_id := self._active.register.entry_id) and self._active.register.holds(
-            capture_id
-        ):
-            self._archive.load(entry_id, loaded)
+        elif register.entry_id and register.holds(capture_id):
+            self._history.load(register.entry_id, loaded)
 
     def _place(self, operation_id: str, clip: Clip, then: Callable[[Snapshot], None]) -> None:
         def placed(result: Snapshot | Failure) -> None:
@@ -139,7 +141,7 @@ class Recall:
             except EngineError as error:
                 self._actor.finish(operation_id, error.failure)
 
-        self._archive.load(entry_id, answered)
+        self._history.load(entry_id, answered)
 
 
 def _in_mode(snapshot: Snapshot, mode: RestoreMode) -> Snapshot | None:

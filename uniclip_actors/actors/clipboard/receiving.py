@@ -7,13 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive, Memo
-from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.bulk import Bulk
 from uniclip_actors.actors.clipboard.files import Files, names_files
+from uniclip_actors.actors.clipboard.history_client import HistoryClient, Memo
 from uniclip_actors.actors.clipboard.outbox import OFFERS_IN_FLIGHT_MAX, Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.register import Arrival, is_in_future, judge
+from uniclip_actors.actors.clipboard.system_clipboard import SystemClipboard
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages.errors import Failure
 from uniclip_actors.messages.events.clipboard import ClipReceived
@@ -57,19 +57,19 @@ class Receiving:
         self,
         actor: Actor[Any],
         peers: Peers,
-        archive: Archive,
+        history: HistoryClient,
         active: Active,
         outbox: Outbox,
-        board: Board,
+        clipboard: SystemClipboard,
         bulk: Bulk,
         files: Files,
     ) -> None:
         self._actor = actor
         self._peers = peers
-        self._archive = archive
+        self._history = history
         self._active = active
         self._outbox = outbox
-        self._board = board
+        self._clipboard = clipboard
         self._bulk = bulk
         self._files = files
         self._attempts: dict[str, _Attempt] = {}
@@ -116,7 +116,7 @@ class Receiving:
             activation, activates, size, {device: session}
         )
         if isinstance(content, Outline):
-            self._archive.load(capture.digest, partial(self._looked_up, attempt, content))
+            self._history.load(capture.digest, partial(self._looked_up, attempt, content))
         elif content_digest(content) == capture.digest:
             attempt.is_prompt = offer.live and activation.kind is not Kind.FILE
             self._arrived(attempt, Snapshot(content.representations))
@@ -181,12 +181,12 @@ class Receiving:
 
         def write(refused: bool) -> None:
             attempt.activates &= not refused
-            self._board.write(pasteable, partial(self._written, attempt, snapshot), wanted)
+            self._clipboard.write(pasteable, partial(self._written, attempt, snapshot), wanted)
 
         if attempt.is_prompt or not attempt.activates:
             write(refused=False)
         else:
-            self._archive.is_refused(attempt.activation.capture.id, write)
+            self._history.is_refused(attempt.activation.capture.id, write)
 
     def _is_still_welcome(self, attempt: _Attempt) -> bool:
         """A download can take hours, in which the user may turn a switch off."""
@@ -198,7 +198,7 @@ class Receiving:
         if succeeded:
             self._active.advance(attempt.activation, snapshot)
         memo = Memo(attempt.activation, on_clipboard=succeeded, owed=False)
-        self._archive.save(snapshot, memo, partial(self._saved, attempt), in_passing=succeeded)
+        self._history.save(snapshot, memo, partial(self._saved, attempt), in_passing=succeeded)
 
     def _saved(self, attempt: _Attempt, answer: ClipSaved | ClipNotSaved) -> None:
         activation, sender = attempt.activation, next(iter(attempt.senders))

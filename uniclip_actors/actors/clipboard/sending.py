@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from uniclip_actors.actors.clipboard.active import Active
-from uniclip_actors.actors.clipboard.archive import Archive, Memo
-from uniclip_actors.actors.clipboard.board import Board
 from uniclip_actors.actors.clipboard.deliveries import Deliveries
 from uniclip_actors.actors.clipboard.files import Files, names_files
+from uniclip_actors.actors.clipboard.history_client import HistoryClient, Memo
 from uniclip_actors.actors.clipboard.outbox import Outbox
 from uniclip_actors.actors.clipboard.peers import Peers
 from uniclip_actors.actors.clipboard.privacy import Privacy
 from uniclip_actors.actors.clipboard.register import Stamp
 from uniclip_actors.actors.clipboard.store import Parcel
+from uniclip_actors.actors.clipboard.system_clipboard import SystemClipboard
 from uniclip_actors.crypto.identity import content_digest
 from uniclip_actors.messages.base import Message
 from uniclip_actors.messages.errors import CANCELLED, EngineError, Failure
@@ -72,21 +72,23 @@ class Sending:
         self,
         actor: Actor[Any],
         peers: Peers,
-        archive: Archive,
+        history: HistoryClient,
         active: Active,
         outbox: Outbox,
         deliveries: Deliveries,
+        clipboard: SystemClipboard,
+        privacy: Privacy,
         files: Files,
     ) -> None:
-        self.board = Board(actor, self._captured)
-        self.privacy = Privacy(peers, actor.ports.clock)
         self.digesting = 0
         self._actor = actor
         self._peers = peers
-        self._archive = archive
+        self._history = history
         self._active = active
         self._outbox = outbox
         self._deliveries = deliveries
+        self._clipboard = clipboard
+        self._privacy = privacy
         self._files = files
         self._waiting: dict[str, _Waiting] = {}
         self._file_sends: dict[str, CopyFiles] = {}
@@ -104,7 +106,7 @@ class Sending:
             self._fail(copy, CANCELLED)
         elif copy.on_clipboard:
             then, wanted = partial(self._written, copy), partial(self._is_awaited, copy)
-            self.board.write(copy.pasteable or copy.snapshot, then, wanted)
+            self._clipboard.write(copy.pasteable or copy.snapshot, then, wanted)
         else:
             self._stamp(copy)
 
@@ -153,7 +155,7 @@ class Sending:
             self._active.advance(activation, snapshot)
         memo = Memo(activation, copy.on_clipboard, owed=True)
         then, in_passing = partial(self._saved, copy, activation), copy.operation_id is None
-        self._archive.save(snapshot, memo, then, in_passing=in_passing)
+        self._history.save(snapshot, memo, then, in_passing=in_passing)
 
     def stop_waiting(self, operation_id: str) -> None:
         if (waiting := self._waiting.get(operation_id)) and waiting.cancel_patience:
@@ -184,14 +186,14 @@ class Sending:
         else:
             self._actor.emit(CaptureFailed(failure))
 
-    def _captured(self, snapshot: Snapshot) -> None:
-        excluded = self.privacy.follow_exclusion(snapshot)
+    def captured(self, snapshot: Snapshot) -> None:
+        excluded = self._privacy.follow_exclusion(snapshot)
         snapshot = _tidied(snapshot)
         if too_large := snapshot.size > CLIP_BYTES_MAX:
             self._actor.emit(CaptureFailed(op.CLIP_TOO_LARGE))
         if (
             excluded
-            or self.privacy.is_paused()
+            or self._privacy.is_paused()
             or too_large
             or snapshot.secret
             or not snapshot.representations
@@ -210,7 +212,7 @@ class Sending:
         elif not self._is_awaited(copy):
             self._active.go_private()
             self._fail(copy, CANCELLED)
-        elif copy.snapshot.secret or (copy.automatic and self.privacy.is_paused()):
+        elif copy.snapshot.secret or (copy.automatic and self._privacy.is_paused()):
             self._active.go_private()
             self._finish(copy.operation_id, op.Sent(None, duplicate=False, deliveries=()))
         else:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from uniclip_actors.messages.base import Message
@@ -33,7 +34,7 @@ class _Call(NamedTuple):
     then: Callable[[Any], None]
 
 
-class Board:
+class SystemClipboard:
     def __init__(self, actor: Actor[Any], captured: Callable[[Snapshot], None]) -> None:
         self._actor = actor
         self._clipboard = actor.capabilities.clipboard
@@ -54,6 +55,11 @@ class Board:
             return bool(snapshot and is_private(snapshot))
 
         self._clipboard.watch(listen)
+
+    @property
+    def is_capturing(self) -> bool:
+        """A copy may have been made that `captured` has yet to get."""
+        return bool(self._raced or (self._busy and self._busy.write is None))
 
     def close(self) -> None:
         self._clipboard.watch(None)
@@ -81,9 +87,9 @@ class Board:
     def answered(self, outcome: Snapshot | Failure) -> None:
         call, raced, self._raced = self._busy, self._raced, []
         assert call
-        wrote = call.write is not None and isinstance(outcome, Snapshot)
-        if call.write is not None and isinstance(outcome, Snapshot):
-            self._written, self._read_back = call.write, outcome
+        read_back = outcome if call.write is not None and isinstance(outcome, Snapshot) else None
+        if read_back:
+            self._written, self._read_back = call.write, read_back
             self._written_s = self._actor.ports.clock.monotonic_s()
         call.then(outcome)
         copies = [each for each in raced if each and not self._is_echo(each)]
@@ -91,7 +97,7 @@ class Board:
             self._take(copy)
         if None in raced:
             self._calls.appendleft(_Call(None, lambda: True, self._take))
-        elif wrote and copies and copies[-1].representations:
+        elif read_back and copies and copies[-1].representations:
             # The user's copy is the newer, but the write may have landed on top of it.
             self._calls.appendleft(_Call(copies[-1], lambda: True, lambda _: None))
         self._busy = None
@@ -106,12 +112,9 @@ class Board:
             call = self._calls.popleft()
             if call.wanted():
                 self._busy = call
-                self._start(call.write)
+                self._actor.work(partial(_perform, self._clipboard, call.write))
             else:
                 call.then(None)
-
-    def _start(self, write: Snapshot | None) -> None:
-        self._actor.work(lambda: ClipboardAnswered(_perform(self._clipboard, write)))
 
     def _take(self, outcome: Snapshot | Failure) -> None:
         if isinstance(outcome, Failure):
@@ -136,13 +139,14 @@ def _within(part: Snapshot, whole: Snapshot) -> bool:
     return all(whole.get(each.mime) == each.data for each in part.representations)
 
 
-def _perform(clipboard: Clipboard, write: Snapshot | None) -> Snapshot | Failure:
+def _perform(clipboard: Clipboard, write: Snapshot | None) -> ClipboardAnswered:
     try:
-        if write is None:
-            return clipboard.read()
-        clipboard.write(write)
-        return clipboard.read() if clipboard.reports_own_writes else write
+        if write is not None:
+            clipboard.write(write)
+            if not clipboard.reports_own_writes:
+                return ClipboardAnswered(write)
+        return ClipboardAnswered(clipboard.read())
     except ClipTooLargeError:
-        return CLIP_TOO_LARGE
+        return ClipboardAnswered(CLIP_TOO_LARGE)
     except CapabilityError:
-        return CLIPBOARD_UNAVAILABLE
+        return ClipboardAnswered(CLIPBOARD_UNAVAILABLE)

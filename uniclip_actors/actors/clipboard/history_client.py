@@ -47,7 +47,7 @@ class Memo(Message, frozen=True):
     owed: bool
 
 
-class Archive:
+class HistoryClient:
     def __init__(self, actor: Actor[Any], questions: Questions, mark: str) -> None:
         self.answered_mark = mark
         """This actor's memory reflects history's saves up to here."""
