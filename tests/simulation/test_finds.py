@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+import pytest
+
 from tests.files.support import make, noise, sending, states, transfers
 from tests.membership.script import Script
 from uniclip_actors.actors.membership.actor import CaughtUp
@@ -101,3 +103,38 @@ def test_a_removal_that_a_full_disk_lost_pauses_its_target_but_not_for_ever(worl
     world.advance(310)
     b.execute(op.SendText("as if it had never heard"))
     assert c.text == "as if it had never heard"
+
+
+def waiting_to_switch(world):
+    """C has chosen the branch of A and X, which are out of reach."""
+    s = Script(world)
+    s.star("ABC")
+    s.partition("AX", "BCY")
+    s.join("A", "X")
+    s.join("B", "Y")
+    s.heal()
+    s.partition("AX", "BCY")
+    (conflict,) = s.choices("C", "conflict")
+    assert s.choose("C", conflict, "switch") == "waiting"
+    return s
+
+
+@pytest.mark.parametrize("option", ["accept", "reject"])
+def test_a_removal_can_be_decided_while_a_change_of_branch_waits(world, option):
+    s = waiting_to_switch(world)
+    s.remove("B", "C")
+
+    s.decide("C", option)
+
+    assert s.choices("C", "removal") == []
+
+
+def test_a_change_of_branch_goes_on_after_a_removal_was_accepted_meanwhile(world):
+    s = waiting_to_switch(world)
+    s.remove("B", "Y")
+    s.decide("C", "accept")
+
+    s.heal()
+    world.advance(90)
+
+    assert s.receivers("C") == "ACX"

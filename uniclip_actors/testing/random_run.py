@@ -56,8 +56,12 @@ def run(world: World) -> None:
     try:
         faults.end()
         world.advance(_HEALING_S)
-        while members.decide_removals():
+        for _ in range(STEPS):
+            if not members.decide_removals():
+                break
             world.advance(_DECIDING_S)
+        else:
+            world.violate("converges: a removal stays undecided, however often it is answered")
         _check_quiet(story)
         circles = members.circles()
         story.invariants.check_at_rest(list(circles))

@@ -50,7 +50,8 @@ def choose(
     ledger, recovery = survey.ledger, survey.ledger.marks.recovery
     fork = next((each for each in survey.conflicts if each.id == choice.id), None)
     current = choice.revision == revision(survey)
-    if recovery:
+    # A move may wait for ever, so it holds up no answer to a removal until it is granted.
+    if recovery and (recovery.granted or choice.id not in survey.pending):
         if (choice.id, choice.option) == (recovery.conflict, SWITCH):
             return ledger, ChoiceOutcome.WAITING
         # Once its rejoin is sent, the other branch may hold it, so the move must go on.
