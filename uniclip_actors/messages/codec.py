@@ -13,7 +13,7 @@ from uniclip_actors.messages.errors import ProtocolError
 T = TypeVar("T")
 
 _BINARY = (bytes, bytearray, memoryview)
-_UNPACKED_BYTES_MAX = 512 << 10
+_UNPACKED_BYTES_MAX = 64 << 10
 """Unpacked before their shape is checked, bytes can take seventy times their size in memory."""
 
 
