@@ -4,15 +4,21 @@ import json
 import os
 import signal
 import socket
+import socketserver
+import struct
 import subprocess
 import sys
+import tempfile
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
 from tests.support.daemons import PASSPHRASE, TIMEOUT_S, UNICLIP, Device, has_ended
 from tests.support.displays import wait_for
 from uniclip_actors import Engine
+from uniclip_actors.hosts.clipboards import wayland_wire as wire
 from uniclip_actors.hosts.daemon import logs
 from uniclip_actors.hosts.daemon.options import load_options
 from uniclip_actors.messages import operations as op
@@ -151,6 +157,37 @@ def test_a_missing_libsodium_is_one_line(devices, tmp_path):
 def test_a_display_that_was_asked_for_and_is_missing_is_one_line(devices):
     device = devices.new("desk")
     assert "display" in device.fails("start", *device.options, "--clipboard", "x11").lower()
+
+
+def test_d5_a_compositor_without_data_control_gets_no_window_and_status_says_why(devices):
+    """The stand-in offers what a program needs to read the clipboard by taking the focus."""
+    offered = ("wl_compositor", "xdg_wm_base", "wl_data_device_manager", "wl_seat")
+    addressed = set()
+
+    class Compositor(socketserver.StreamRequestHandler):
+        def handle(self):
+            while header := self.rfile.read(8):
+                target, opcode, size = struct.unpack("IHH", header)
+                new_id = wire.number(self.rfile.read(size - 8))
+                addressed.add(target)
+                if (target, opcode) == (wire.DISPLAY, wire.GET_REGISTRY):
+                    for number, name in enumerate(offered):
+                        self.wfile.write(wire.message(new_id, 0, number, name, 1))
+                elif target == wire.DISPLAY:
+                    self.wfile.write(wire.message(new_id, 0, 0))
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socketserver.UnixStreamServer(f"{folder}/wayland-0", Compositor) as server,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        session = {"XDG_RUNTIME_DIR": folder, "WAYLAND_DISPLAY": "wayland-0"}
+        device = devices.new("desk", display=SimpleNamespace(environ=session)).start().init()
+        status = device.run("status")
+        device.kill()
+        server.shutdown()
+    assert b"does not let programs watch the clipboard" in status
+    assert addressed == {wire.DISPLAY}
 
 
 def test_damaged_options_never_fall_back_to_announcing_the_device(devices):
