@@ -14,6 +14,7 @@ from tests.workspace.support import (
     states,
     status,
 )
+from uniclip_actors.actors.workspace.replica import Replica
 from uniclip_actors.messages import operations as op
 from uniclip_actors.messages.events.workspace import EditsReturned
 
@@ -110,9 +111,34 @@ def test_what_a_removed_coordinator_deleted_unseen_by_its_successor_stays_delete
         b.execute(op.ListSnippets("old"))
 
 
+def test_what_a_member_deleted_before_its_own_removal_survives_a_takeover(world, monkeypatch):
+    a, b, c, d = world.paired("a", "b", "c", "d")
+    add(a, "work/gone", "x")
+    world.advance(1)
+    cut_off(world, b)
+    remove(d, "work/gone")
+    expel(world, c, d, accepted_by=[a])
+    add(a, "work/late", "x")
+    world.advance(1)
+    a.crash()
+    with monkeypatch.context() as patch:  # So b hears of the removal, but gets no revision.
+        patch.setattr(Replica, "serve", lambda *_: None)
+        heal(world)
+        choose(b, "accept")
+        world.advance(5)
+    cut_off(world, b)
+    expel(world, b, a)
+    assert snippets(b) == {"work/gone": "x"}
+    heal(world)
+    choose(c, "accept")
+    world.advance(5)
+    assert snippets(b) == snippets(c) == {}
+
+
 def test_discarding_a_conflict_does_not_drop_a_removed_coordinators_deletion(world):
     a, b, c = world.paired("a", "b", "c")
     add(a, "work/gone", "x")
+    world.advance(1)
     cut_off(world, b)
     remove(a, "work/gone")
     add(c, "work/shared", "from c")
@@ -121,7 +147,7 @@ def test_discarding_a_conflict_does_not_drop_a_removed_coordinators_deletion(wor
     heal(world)
     choose(c, "accept")
     world.advance(5)
-    assert states(c) == ["conflict", "queued"]
+    assert (states(c), "work/gone" in snippets(b)) == (["conflict", "queued"], True)
     discard(c)
     world.advance(5)
     assert snippets(b) == snippets(c) == {"work/shared": "from b"}

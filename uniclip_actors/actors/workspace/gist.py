@@ -105,7 +105,7 @@ class GistAuthority:
             if isinstance(found, EngineError) and not (bound and found.retryable):
                 raise found
             await self._remember(login if request.remember else None)
-            self._login = login
+            self._login, self._next_write_s = login, 0.0
             self._start_afresh()
             if isinstance(found, str):
                 return found

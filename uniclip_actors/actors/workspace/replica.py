@@ -122,7 +122,12 @@ class Replica:
         """A removed device cannot send its lost deletions again, so those who saw them do."""
         scene, store = self._scene, self._store
         shared = terms.last_shared(store.head, pull.head)
-        removed = {x.target for x in scene.roster.removals if x.id not in store.head.settled}
+        removed = {
+            removal.target
+            for removal in scene.roster.removals
+            if removal.id not in store.head.settled
+            or removal.target not in (scene.me, *scene.others)
+        }
         lost = [x for x in store.since(shared) if x.value is None and x.author in removed]
         inherited = scene.mutations([Change(x.place, None) for x in lost], shared, inherited=True)
         store.replace_document(pull.head, pull.items.values(), scene.me, inherited)
