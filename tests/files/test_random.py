@@ -20,7 +20,7 @@ from tests.files.support import (
 )
 from uniclip_actors import EngineError
 from uniclip_actors.messages import operations as op
-from uniclip_actors.testing import World
+from uniclip_actors.testing import PASSPHRASE, World
 
 TREES = {
     "empty": b"",
@@ -49,6 +49,7 @@ def act(world, choose, folder):
         lambda: world.partition(node),
         world.heal,
         node.restart,
+        lambda: (node.execute(op.Lock()), node.execute(op.Unlock(PASSPHRASE))),
     ]
     choose.choice(actions)()
 
