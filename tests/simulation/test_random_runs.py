@@ -31,8 +31,8 @@ def test_a_random_run_keeps_the_invariants(seed):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("first", range(1, 2001, 100))
-def test_so_do_two_thousand(first, tmp_path):
+@pytest.mark.parametrize("first", range(1, 10_001, 100))
+def test_so_do_ten_thousand(first, tmp_path):
     ran = command(tmp_path, "--seeds", f"{first}-{first + 99}")
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert [run["ok"] for run in json.loads(ran.stdout)] == [True] * 100
