@@ -112,13 +112,9 @@ def whole_history(stage):
     run("backup", "--restore", backup, variant="restore", reads_history=True)
 
 
-def boards(stage):
+@once
+def imports(stage):
     run, board = _runner(stage), os.urandom(4).hex()
-    for size in stage.sizes(70, 300_000):
-        run("board add", board, "note", input=(data := prose(size).encode()))
-        assert run("board get", board, "note") == data
-        run("board copy", board, "note")
-        run("board remove", board, "note", "--yes")
     for count in stage.sizes(2, 2000):
         snippets = {f"name {count} {number}": os.urandom(30).hex() for number in range(count)}
         source = stage.new_file(json.dumps(snippets).encode())
@@ -130,6 +126,15 @@ def boards(stage):
         run("board unpublish", "board.json")
         run("board remove", board, "--yes", variant="board")
         board += "x"  # An import leaves out what was deleted.
+
+
+def boards(stage):
+    run, board = _runner(stage), os.urandom(4).hex()
+    for size in stage.sizes(70, 300_000):
+        run("board add", board, "note", input=(data := prose(size).encode()))
+        assert run("board get", board, "note") == data
+        run("board copy", board, "note")
+        run("board remove", board, "note", "--yes")
     for command in ("board", "workspace", "workspace status", "workspace retry"):
         run(command)
     run("workspace forget-former", "--yes")
@@ -220,5 +225,5 @@ def leaving(stage):
     run("uninstall", "--yes")
 
 
-SCRIPTS = (clips, files, browsing, whole_history, boards, members, this_device, lifecycle)
+SCRIPTS = (clips, files, browsing, whole_history, boards, imports, members, this_device, lifecycle)
 ENDINGS = (queued_send, service, leaving)

@@ -117,6 +117,15 @@ def boards(stage):
         do(op.ReadSnippet(board, "note"))
         do(op.RemoveSnippet(board, "note"))
     do(op.KeepEntry(board, "kept", _new_entry(stage)))
+    do(op.RetryEdits())
+    do(op.DiscardEdits(do(op.QueryWorkspace()).fingerprint))
+    do(op.ForgetFormerBoards())
+
+
+@once
+def imports(stage):
+    """Each name stays as a tombstone, and all of them must still fit a gist."""
+    do, board = stage.do, os.urandom(4).hex()
     for count in stage.sizes(2, 2000):
         snippets = {f"name {number}": os.urandom(30).hex() for number in range(count)}
         source = op.ImportSource(json.dumps(snippets).encode(), board)
@@ -130,9 +139,6 @@ def boards(stage):
         do(op.UnpublishBoard("board.json"))
         do(op.RemoveBoard(board))
         board += "x"
-    do(op.RetryEdits())
-    do(op.DiscardEdits(do(op.QueryWorkspace()).fingerprint))
-    do(op.ForgetFormerBoards())
 
 
 def gist(stage):
@@ -235,6 +241,7 @@ SCRIPTS = (
     deleting,
     whole_history,
     boards,
+    imports,
     gist,
     coordinator,
     members,
