@@ -37,8 +37,7 @@ CREATE TABLE tags (number INTEGER, key BLOB, name BLOB, PRIMARY KEY (number, key
 CREATE INDEX by_tag ON tags (key);
 CREATE TABLE captures (id TEXT PRIMARY KEY, number INTEGER, at_ms INTEGER) WITHOUT ROWID;
 CREATE TABLE memos (
-    change INTEGER PRIMARY KEY, number INTEGER REFERENCES entries ON DELETE CASCADE,
-    space TEXT NOT NULL, memo BLOB NOT NULL);
+    change INTEGER PRIMARY KEY, number INTEGER, space TEXT NOT NULL, memo BLOB NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID
 """
 

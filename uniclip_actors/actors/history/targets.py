@@ -60,8 +60,9 @@ def move(archive: Archive, numbers: Sequence[int], binned_ms: int | None) -> Non
     """Puts entries in the bin, or with None takes them out, in one commit."""
     store = archive.store
     with store.transaction():
+        # Without OR FAIL, SQLite 3.15 copies each row's pages, to be able to undo that row alone.
         store.db.execute_many(
-            "UPDATE entries SET binned_ms = ?, change = ? WHERE number = ?",
+            "UPDATE OR FAIL entries SET binned_ms = ?, change = ? WHERE number = ?",
             [(binned_ms, store.next_change(), number) for number in numbers],
         )
     archive.announce(numbers)
@@ -164,5 +165,5 @@ async def _erase(archive: Archive, numbers: Sequence[int]) -> None:
     if binned and store is archive.store:
         with store.transaction():
             store.set_note("change", store.change)  # The highest may be among these.
-            for table in ("entries", "contents", "blobs", "tags"):
+            for table in ("entries", "contents", "blobs", "tags", "memos"):
                 store.among(f"DELETE FROM {table} WHERE number IN ({{}})", binned)
