@@ -51,4 +51,4 @@ def _copy_to_paste(run, prefix, open_display, open_probe):
     compare("text", lambda: text(100), run.scale(5 if prefix else 12, 3), gap_s=0.25)
     compare("long-text", lambda: text(1 << 20), 1 if prefix else 2, gap_s=0.5)
     del probes["kdeconnect"]  # It does not sync images.
-    compare("png", lambda: png(run.scale(9_000_000, 900_000)), 1, gap_s=1)
+    compare("png", lambda: png(run.scale(9_000_000, 900_000)), 1 if prefix else 3, gap_s=1)
