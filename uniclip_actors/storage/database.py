@@ -136,7 +136,7 @@ class Database:
             self._connect()
         try:
             return list(self._connection.execute(sql, parameters).fetchall())
-        except driver.Error as error:
+        except (driver.Error, MemoryError) as error:
             raise self._failure(error) from error
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -150,10 +150,16 @@ class Database:
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:
             self._connection.executemany(sql, rows)
-        except driver.Error as error:
+        except (driver.Error, MemoryError) as error:
             raise self._failure(error) from error
 
     def _failure(self, error: Exception) -> Exception:
+        if isinstance(error, MemoryError):
+            # That is also how SQLCipher 4 refuses to write after a bad page. A read tells which.
+            try:
+                self._connection.execute("PRAGMA user_version")
+            except driver.Error as cause:
+                error = cause
         translated = _translated(error)
         if getattr(translated, "failure", None) == STORAGE_DAMAGED:
             # After one bad page, SQLCipher 4 fails everything that a connection tries.
